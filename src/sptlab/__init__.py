@@ -1,0 +1,27 @@
+"""Learn from single-particle trajectories.
+
+The public names load on first use, so that `import sptlab` costs nothing.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "SptlabError": "errors",
+    "Tracks": "tracks",
+    "analyze": "analyses",
+    "evaluate": "training",
+    "read": "io",
+    "train": "training",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sptlab' has no attribute {name!r}")
+    return getattr(import_module(f"sptlab.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,29 @@
+"""Options that the command line and the Python API share."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from sptlab.errors import SptlabError, unknown
+
+
+class Options(BaseModel):
+    """Each field is an option's one home: its name, type, range, default and help."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> Self:
+        """Check Python values, or the strings of a command line."""
+        for name in given.keys() - cls.model_fields.keys():
+            raise unknown("option", name, cls.model_fields)
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = ".".join(str(part) for part in first["loc"])
+            cause = first["msg"].removeprefix("Value error, ")
+            raise SptlabError(f"{name}={first['input']}: {cause}." if name else cause) from None
