@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ class Source:
     dt: float | None = None  # seconds per frame
     dropped: Mapping[str, int] = field(default_factory=dict)  # points in no track, by reason
     notes: tuple[str, ...] = ()  # sentences that the user should read
+    box: tuple[float, ...] | None = None  # a periodic box's mean edge lengths, in the tracks' unit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,6 +58,15 @@ class Tracks:
             sources=(Source("array"),),
             channels={name: values.reshape(-1) for name, values in (channels or {}).items()},
         )
+
+    @staticmethod
+    def from_frame(frame: pd.DataFrame, **options: Any) -> "Tracks":
+        """Tracks from a row per point, with the column names and options of `sptlab.read`."""
+        from sptlab.tracks.build import build, frame_table  # these modules build on this one
+        from sptlab.tracks.join import join
+        from sptlab.tracks.options import ReadOptions
+
+        return join(build(frame_table(frame), ReadOptions.parse(options)))
 
     def __len__(self) -> int:
         return len(self.ids)

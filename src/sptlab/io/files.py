@@ -1,0 +1,110 @@
+"""Opening files, compressed or not, within the size limit."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from sptlab.errors import SptlabError
+
+MAX_BYTES = 4 * 10**9
+MAX_EXPANSION = 200  # real data shrinks by less than 20 times
+SMALL = 50 * 10**6  # bytes that any compressed file may expand to
+
+
+def _unzip(path: Path) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/")]
+        names = [name for name in names if not name.startswith("__MACOSX/")]
+        if len(names) != 1:
+            raise SptlabError(f"the archive holds {len(names)} files. Unpack it into a folder.")
+        return archive.open(names[0])
+
+
+OPENERS: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _unzip,
+}
+
+
+def suffix(path: Path) -> str:
+    """The suffix under that of compression."""
+    return (path.with_suffix("") if path.suffix.lower() in OPENERS else path).suffix.lower()
+
+
+def check_size(size: int, path: Path, limit: float = MAX_BYTES) -> None:
+    """Refuse a file whose contents, once expanded, are `size` bytes or more."""
+    if size > limit:
+        raise SptlabError(f"it is larger than the limit of {limit / 1e9:g} GB. Split it.")
+    if size > max(SMALL, MAX_EXPANSION * path.stat().st_size):
+        raise SptlabError(
+            f"it expands to more than the limit of {MAX_EXPANSION} times its size. "
+            "If it does hold tracks, save it uncompressed."
+        )
+
+
+class _Expanding(io.RawIOBase):
+    """A compressed file's contents, counted as they are read."""
+
+    def __init__(self, path: Path, limit: float) -> None:
+        self.path, self.limit, self.size = path, limit, 0
+        self.stream = OPENERS[path.suffix.lower()](path)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = self.stream.readinto(buffer)
+        self.size += count
+        check_size(self.size, self.path, self.limit)
+        return count
+
+    def close(self) -> None:
+        if hasattr(self, "stream"):
+            self.stream.close()
+        super().close()
+
+
+def open_bytes(path: Path, limit: float = MAX_BYTES) -> IO[bytes]:
+    check_size(path.stat().st_size, path, limit)
+    if path.suffix.lower() in OPENERS:
+        return io.BufferedReader(_Expanding(path, limit), 2**16)
+    return path.open("rb")
+
+
+def open_seekable(path: Path) -> IO[bytes]:
+    """For formats that are not read from start to end. Those that are archives are measured."""
+    stream = open_bytes(path)
+    if not stream.seekable():
+        with stream:
+            stream = io.BytesIO(stream.read())
+    return stream
+
+
+def check_archive(stream: IO[bytes], path: Path) -> None:
+    """Workbooks and npz files are zip archives, which state the size of their contents."""
+    if zipfile.is_zipfile(stream):
+        with zipfile.ZipFile(stream) as archive:
+            check_size(sum(member.file_size for member in archive.infolist()), path)
+    stream.seek(0)
+
+
+@contextmanager
+def parsing(kind: str) -> Iterator[None]:
+    """Around a library's parser: each fails on a damaged file with errors of its own choosing."""
+    try:
+        yield
+    except (SptlabError, MemoryError):
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__
+        raise SptlabError(
+            f"it cannot be read as {kind} ({cause}). Check that it is whole, or export it again."
+        ) from error

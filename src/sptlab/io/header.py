@@ -1,0 +1,89 @@
+"""Where a sheet's column names, units and data are, from its first rows of cells."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sptlab.errors import SptlabError
+from sptlab.tracks.columns import NAMES, split_name
+from sptlab.tracks.options import ReadOptions
+from sptlab.tracks.table import MISSING, NoTracksError
+from sptlab.tracks.units import length_unit, time_unit
+
+HEAD_ROWS = 200
+NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]  # positions from 0, where the file has no names
+    units: dict[str, str]
+    start: int  # the index of the first row of data
+    decimal: str
+
+
+def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
+    """Pass over titles above the names, and over rows of units and other names below them."""
+    if not any(any(row) for row in rows):
+        raise NoTracksError("it is empty. Export the tracks again.")
+    numeric = [any(NUMBER.fullmatch(cell) for cell in row) for row in rows]
+    wanted = {*NAMES["x"], split_name(str(options.columns.get("x", "x")))[0]}
+    named = [
+        i
+        for i, row in enumerate(rows)
+        if any(not NUMBER.fullmatch(cell) and split_name(cell)[0] in wanted for cell in row)
+        and not (numeric[i] and _width(row) < 3)  # a setting, such as "x, 512"
+    ]
+    widths = [_width(row) for row, is_data in zip(rows, numeric, strict=True) if is_data]
+    if not widths:
+        raise NoTracksError(
+            f"it has no numbers in its first {len(rows)} rows, which start "
+            f"{' '.join(next(row for row in rows if any(row)))[:60]!r}. Give a table of positions."
+        )
+    usual = max(set(widths), key=widths.count)
+    # A title can mention x too, but it does not have the table's width.
+    top = min(named, key=lambda i: (_width(rows[i]) < usual, _is_prose(rows[i]), i), default=None)
+    data = [i for i, is_data in enumerate(numeric) if is_data and (top is None or i > top)]
+    if top is None:
+        data = [i for i in data if _width(rows[i]) >= usual and not rows[i][0].startswith("#")]
+    if not data:
+        raise NoTracksError("it has no rows of numbers under its header. Export the tracks again.")
+    start = data[0]
+    if top is None:
+        above = [i for i in range(start) if _width(rows[i]) == usual and not numeric[i]]
+        top = next((i for i in reversed(above) if not _is_units(rows[i])), None)
+    width = len(rows[start])
+    if top is None:
+        return Header([str(i) for i in range(width)], {}, start, _decimal(rows[start:]))
+    names = list(rows[top])
+    if _width(rows[start]) > len(names):
+        raise SptlabError(
+            f"line {start + 1} has {_width(rows[start])} cells under a header of {len(names)}. "
+            "Name every column, and do not use the comma both between and within numbers."
+        )
+    names = (names + [""] * width)[: max(width, _width(names))]
+    units = {}
+    for row in filter(_is_units, rows[top + 1 : start]):
+        units = {name: cell.strip("()[]") for name, cell in zip(names, row, strict=False)}
+    return Header(names, units, start, _decimal(rows[start:]))
+
+
+def _width(row: Sequence[str]) -> int:
+    return max((i + 1 for i, cell in enumerate(row) if cell), default=0)
+
+
+def _is_prose(row: Sequence[str]) -> bool:
+    """Whether x is the only name in the row that means anything."""
+    known = {name for names in NAMES.values() for name in names}
+    return sum(split_name(cell)[0] in known for cell in row) < 2
+
+
+def _is_units(row: Sequence[str]) -> bool:
+    cells = [cell for cell in row if cell.lower() not in MISSING]
+    bracketed = any(cell[0] in "([" for cell in cells)
+    return bracketed or any(length_unit(c) or time_unit(c) not in (None, "frame") for c in cells)
+
+
+def _decimal(rows: Sequence[Sequence[str]]) -> str:
+    numbers = "".join(cell for row in rows for cell in row if NUMBER.fullmatch(cell))
+    return "," if numbers.count(",") > numbers.count(".") else "."
