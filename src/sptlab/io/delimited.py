@@ -21,7 +21,7 @@ HEAD_BYTES = 2**16
 SPACES = " "
 
 
-def read_delimited(path: Path, options: ReadOptions) -> Table:
+def read(path: Path, options: ReadOptions) -> Table:
     with parsing("a table"):
         with open_bytes(path) as stream:
             head = stream.read(HEAD_BYTES)
@@ -39,7 +39,7 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
                 rows = _read_separated(stream, match.encoding, header, separator)
     rows.columns = header.names
     rows.index += header.start + 1
-    return Table(rows, Source(path.name, "table"), header.units, "line", header.decimal)
+    return Table(rows, Source("", "table"), header.units, "line", header.decimal)
 
 
 def _cells(line: str, separator: str) -> list[str]:

@@ -1,23 +1,116 @@
+"""Any mix of files, folders, globs, DataFrames and arrays to one Tracks."""
+
+import os
+import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from sptlab.io.delimited import read_delimited
+from sptlab.errors import SptlabError
+from sptlab.io import lammps
+from sptlab.io.arrays import array_table
+from sptlab.io.files import suffix
+from sptlab.io.formats import IN_FOLDERS, format_of, read_table
+from sptlab.io.sources import expand, short_names
 from sptlab.tracks.build import build, frame_table
-from sptlab.tracks.core import Tracks
+from sptlab.tracks.core import MICRON, Tracks
 from sptlab.tracks.join import join
 from sptlab.tracks.options import ReadOptions
-from sptlab.tracks.table import naming
+from sptlab.tracks.table import NoTracksError, naming
 
 
 def read(source: Any, *more_sources: Any, **options: Any) -> Tracks:
-    """Tracks from files or DataFrames."""
+    """Read tracks from paths, folders, globs, DataFrames, NumPy arrays, or lists of them.
+
+    The options are the fields of `ReadOptions`. A mistake raises `SptlabError`.
+    """
     parsed = ReadOptions.parse(options)
+    files: dict[Path, bool] = {}
     parts = []
-    for item in [*(source if isinstance(source, list | tuple) else [source]), *more_sources]:
-        is_frame = isinstance(item, pd.DataFrame)
-        with naming("DataFrame" if is_frame else str(item)):
-            table = frame_table(item) if is_frame else read_delimited(Path(item), parsed)
-            parts += build(table, parsed)
-    return join(parts)
+    for item in _flatten([source, *more_sources]):
+        if isinstance(item, str | os.PathLike):
+            paths, named = expand(item)
+            files |= {path: named or files.get(path, False) for path in paths}
+        elif isinstance(item, pd.DataFrame):
+            with naming("DataFrame"):
+                parts += build(frame_table(item), parsed)
+        elif isinstance(item, np.ndarray):
+            with naming("array"):
+                parts += build(array_table(item, parsed), parsed)
+        else:
+            raise SptlabError(
+                f"Cannot read tracks from {type(item).__name__} values. "
+                "Give a path, a DataFrame or a NumPy array."
+            )
+    if not files and not parts:
+        raise SptlabError("The list of sources is empty. Give a path, a DataFrame or an array.")
+    return join(_read_files(files, parsed) + parts if files else parts)
+
+
+def _flatten(item: Any) -> list[Any]:
+    if isinstance(item, list | tuple):
+        return [leaf for part in item for leaf in _flatten(part)]
+    return [item]
+
+
+def _read_files(files: dict[Path, bool], options: ReadOptions) -> list[Tracks]:
+    """A file without tracks is a mistake if the user named it, and otherwise passed over."""
+    paths = list({path.resolve(): path for path in files}.values())
+    names = short_names(paths)
+    one_kind = len({suffix(path) for path in paths}) == 1
+    parts: list[Tracks] = []
+    series: dict[str, list[Path]] = {}
+    passed: dict[str, NoTracksError | None] = {}
+    for path in paths:
+        try:
+            with naming(str(path)):
+                format = format_of(path) if path.is_file() else None
+                if format == "lammps" and lammps.has_one_dump(path):
+                    pattern = re.sub(r"\d+(?=\D*$)", "*", path.name.removesuffix(".bz2"))
+                    series.setdefault(str(path.with_name(pattern)), []).append(path)
+                elif format and (
+                    files[path] or one_kind or format == "lammps" or suffix(path) in IN_FOLDERS
+                ):
+                    table = read_table(path, format, options)
+                    parts += build(table.named(names[path]), options)
+                    del table
+                else:
+                    passed[names[path]] = None
+        except NoTracksError as error:
+            if files[path]:
+                raise
+            passed[names[path]] = error
+    for pattern, group in series.items():
+        with naming(pattern if group[1:] else str(group[0])):
+            name = Path(pattern).name if group[1:] else names[group[0]]
+            parts += build(lammps.read_series(group, options).named(name), options)
+    if not parts:
+        nothing = SptlabError(f"{paths[0].parent}: no file there holds tracks. Name the files.")
+        raise next(filter(None, passed.values()), nothing)
+    notes = [f"Passed over, with no tracks found: {_listed(list(passed))}."] if passed else []
+    parts = _without_copies(parts, notes)
+    first, *others = parts[0].sources
+    parts[0] = replace(parts[0], sources=(replace(first, notes=(*first.notes, *notes)), *others))
+    return parts
+
+
+def _listed(names: list[str], most: int = 20) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+
+
+def _without_copies(parts: list[Tracks], notes: list[str]) -> list[Tracks]:
+    """TrackMate users keep a session's XML beside its tables: one recording must count once."""
+    exports = [part for part in parts if part.sources[0].format.startswith("TrackMate")]
+    exports.sort(key=lambda part: (part.unit != MICRON, part.time_unit != "s", len(part.faults)))
+    originals: dict[tuple[int, ...], Tracks] = {}
+    for part in exports:
+        first = originals.setdefault((len(part.frames), part.frames.sum(), part.dims), part)
+        if first.sources[0].format != part.sources[0].format and np.allclose(
+            np.sort(first.positions, axis=0), np.sort(part.positions, axis=0), atol=1e-3
+        ):
+            parts.remove(part)
+            notes.append(f"Passed over {part.sources[0].name}, a copy of {first.sources[0].name}.")
+    return parts

@@ -18,21 +18,29 @@ from sptlab.tracks.units import FRAME, time_unit
 MAX_FRAME = 2**32
 # A column that only one tracker writes.
 TRACKERS = {"POSITION_X": "TrackMate", "NPSCORE": "MOSAIC", "COLLECTION": "Imaris"}
+FORMAT_OPTIONS = {
+    "timestep": "LAMMPS dumps (other files take dt=)",
+    "variable": "MAT files, npz files and workbooks",
+    **dict.fromkeys(("types", "molecules", "masses", "topology"), "MD trajectories"),
+}
 
 
-def frame_table(frame: pd.DataFrame, name: str = "DataFrame", format: str = "DataFrame") -> Table:
+def frame_table(frame: pd.DataFrame, format: str = "DataFrame") -> Table:
     """A DataFrame as a table. A named index counts as columns, after the others."""
     levels = [level for level in frame.index.names if level is not None and level not in frame]
     columns = {str(level): frame.index.get_level_values(level) for level in levels}
-    return Table(frame.assign(**columns).reset_index(drop=True), Source(name, format))
+    return Table(frame.assign(**columns).reset_index(drop=True), Source(format, format))
 
 
 def build(table: Table, options: ReadOptions) -> list[Tracks]:
     """The table's tracks: one Tracks, or one for each value of its `file` column."""
     check_points(len(table.rows))
+    for name, formats in FORMAT_OPTIONS.items():
+        if getattr(options, name) and name not in table.used:
+            raise SptlabError(f"{name}= is only for {formats}. Leave it out.")
     headers = [str(name) for name in table.rows.columns]
     tracker = next((TRACKERS[name.upper()] for name in headers if name.upper() in TRACKERS), None)
-    if tracker:
+    if tracker and not table.source.format.startswith(tracker):
         table = replace(table, source=replace(table.source, format=f"{tracker} table"))
     roles = _roles(table, headers, options)
     if "file" not in roles:
@@ -42,7 +50,7 @@ def build(table: Table, options: ReadOptions) -> list[Tracks]:
     nameless = files.isna().to_numpy()
     table.refuse(nameless & np.isfinite(table.numbers(roles["x"])), roles["file"], "names no file")
     for name, rows in table.rows.groupby(files.array):
-        part = replace(table, rows=rows, source=replace(table.source, name=str(name)))
+        part = replace(table, rows=rows).named(str(name))
         with naming(f"file {name!r}"):
             parts.append(_build(part, roles, options))
     return parts or [_build(table, roles, options)]

@@ -8,25 +8,20 @@ from sptlab.errors import SptlabError, unknown
 from sptlab.tracks.core import AXES
 from sptlab.tracks.units import length_unit, time_unit
 
-_AXIS = (
-    "{0} position{0} {0}position pos{0} {0}pos {0}coordinate {0}coord coord{0} centroid{0} "
-    "{0}centroid center{0} {0}center locationcenter{0}"
-)
+_AXIS = """{0} position{0} {0}position pos{0} {0}pos {0}coordinate {0}coord coord{0} centroid{0}
+    {0}centroid center{0} {0}center locationcenter{0}"""
 # Lower case, letters and digits only. Where a table has several, the earlier name wins.
-NAMES = {
-    **{axis: _AXIS.format(axis).split() for axis in AXES},
-    "frame": (
-        "frame frames framenumber frameno framenum frameid frameidx frameindex timeindex "
-        "timepoint slicen slice"
-    ).split(),
-    "t": ["t", "positiont", "time", "timestamp"],
-    "track": (
-        "track trackid trackidx trackindex tracknumber trackno trackn trajectory trajectoryid "
-        "traj trajid trajidx particle particleid tid id"
-    ).split(),
-    "label": ["label"],
-    "file": ["file"],
+_NAMES = {
+    **{axis: _AXIS.format(axis) for axis in AXES},
+    "frame": """frame frames framenumber frameno framenum frameid frameidx frameindex timeindex
+        timepoint slicen slice""",
+    "t": "t positiont time timestamp",
+    "track": """track trackid trackidx trackindex tracknumber trackno trackn trajectory trajectoryid
+        traj trajid trajidx particle particleid tid parent id""",
+    "label": "label",
+    "file": "file",
 }
+NAMES = {role: names.split() for role, names in _NAMES.items()}
 _BRACKETED = re.compile(r"(.+?)\s*[(\[]([^()\[\]]*)[)\]]")
 _SUFFIXED = re.compile(r"(.+?)(?:[\s_]in)?[\s_/,]+(\w+)")
 
@@ -35,9 +30,8 @@ _SUFFIXED = re.compile(r"(.+?)(?:[\s_]in)?[\s_/,]+(\w+)")
 def split_name(header: str) -> tuple[str, str]:
     """`Position X (nm)` or `position_x_nm` as ("positionx", "nm")."""
     name, unit = header.strip(), ""
-    if found := _BRACKETED.fullmatch(name):
-        name, unit = found.groups()
-    elif (found := _SUFFIXED.fullmatch(name)) and _is_unit_of(found[1], found[2]):
+    found = _BRACKETED.fullmatch(name) or _SUFFIXED.fullmatch(name)
+    if found and (found.re is _BRACKETED or _is_unit_of(found[1], found[2])):
         name, unit = found.groups()
     return _plain(name), unit
 

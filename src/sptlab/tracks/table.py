@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,10 @@ class Table:
     units: Mapping[str, str] = field(default_factory=dict)  # by column, where not in its name
     place: str = "row"  # what the index counts
     decimal: str = "."
+    used: tuple[str, ...] = ()  # which of the options that only some formats take this one takes
+
+    def named(self, name: str) -> "Table":
+        return replace(self, source=replace(self.source, name=name))
 
     def numbers(self, column: int) -> np.ndarray:
         """A column as integers, or as floats with NaN in its empty cells."""

@@ -1,0 +1,87 @@
+"""Other MD formats, and topologies, through MDAnalysis."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sptlab.errors import SptlabError
+from sptlab.io.files import parsing, suffix
+from sptlab.io.md import Columns, Snapshot, md_table
+from sptlab.io.periodic import Box
+from sptlab.tracks.options import ReadOptions
+from sptlab.tracks.table import Table, naming
+
+TIMED = (
+    ".xtc",
+    ".trr",
+    ".nc",
+    ".ncdf",
+)  # a DCD's unit of time depends on the program that wrote it
+
+
+def read(path: Path, options: ReadOptions) -> Table:
+    with _library("an MD trajectory") as mda:
+        if options.topology:
+            atoms = read_topology(Path(options.topology))
+        else:
+            atoms = read_topology(path) if suffix(path) in (".xyz", ".gro", ".pdb") else {}
+        with mda.coordinates.core.reader(str(path)) as trajectory:
+            if atoms and len(atoms["id"]) != trajectory.n_atoms:
+                raise SptlabError(
+                    f"it has {trajectory.n_atoms} atoms and the topology has {len(atoms['id'])}. "
+                    "Give the topology of these atoms."
+                )
+            if not atoms or len(np.unique(atoms["id"])) < trajectory.n_atoms:  # ids wrap at 99999
+                atoms["id"] = np.arange(trajectory.n_atoms) + 1
+            notes: list[str] = []
+            snapshots = _snapshots(trajectory, atoms, suffix(path) in TIMED, notes)
+            return md_table(snapshots, options, f"{suffix(path)[1:].upper()} trajectory", notes)
+
+
+def read_topology(path: Path) -> Columns:
+    """Each atom's id and, as the file has them, its type, name, mass and molecule."""
+    with naming(f"topology={path}"), _library("a topology") as mda:
+        known = suffix(path)[1:].upper() in mda._PARSERS
+        atoms = mda.Universe(str(path), topology_format=None if known else "DATA").atoms
+        names = {"id": "ids", "type": "types", "name": "names", "mass": "masses"}
+        columns = {key: getattr(atoms, name) for key, name in names.items() if hasattr(atoms, name)}
+        if hasattr(atoms, "molnums"):
+            columns["mol"] = atoms.molnums + 1
+        elif suffix(path) != ".xyz":
+            distinct = len(np.unique(atoms.resids)) == atoms.n_residues
+            columns["mol"] = atoms.resids if distinct else atoms.resindices + 1
+    return {"id": np.arange(len(atoms)) + 1} | columns
+
+
+@contextmanager
+def _library(kind: str) -> Iterator[Any]:
+    with warnings.catch_warnings(action="ignore"):  # about what it guesses, which is not used
+        try:
+            import MDAnalysis
+        except ImportError:
+            raise SptlabError("this format needs MDAnalysis: pip install 'sptlab[md]'.") from None
+        with parsing(kind):
+            yield MDAnalysis
+
+
+def _snapshots(
+    trajectory: Any, atoms: Columns, timed: bool, notes: list[str]
+) -> Iterator[Snapshot]:
+    step, last, interval = 0, trajectory.ts.time, trajectory.dt
+    timed = timed and interval > 0
+    if trajectory.ts.dimensions is None:
+        notes.append("The file has no periodic box, so its positions must be unwrapped already.")
+    for state in trajectory:
+        step = step + round((state.time - last) / interval) if timed else state.frame
+        last = state.time
+        periodic = state.dimensions is not None
+        edges = state.triclinic_dimensions if periodic else np.eye(3)
+        box = Box(edges.astype(np.float64), np.zeros(3), np.full(3, periodic))
+        seconds = float(state.time) * 1e-12 if timed else None
+        unit = "" if trajectory.format == "XYZ" else "angstrom"
+        if state.has_positions:
+            yield Snapshot(step, seconds, unit, box, state.positions.astype(float), None, atoms)
