@@ -1,44 +1,57 @@
 """Tables saved as text."""
 
 import csv
+import io
 import re
+import warnings
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
-from pyarrow import ArrowInvalid
-from pyarrow import csv as arrow
 
 from sptlab.errors import SptlabError
-from sptlab.io.files import open_bytes, parsing
+from sptlab.io.files import is_compressed, open_bytes, parsing
 from sptlab.io.header import HEAD_ROWS, NUMBER, Header, find_header
+from sptlab.tracks.columns import find_columns
 from sptlab.tracks.core import Source
 from sptlab.tracks.options import ReadOptions
 from sptlab.tracks.table import NoTracksError, Table
 
 HEAD_BYTES = 2**16
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SPACES = " "
+NO_NUMBER = ["", "NaN", "nan", "-nan", "NA", "N/A", "#N/A", "None", "null"]
+
+
+@dataclass(frozen=True)
+class Text:
+    encoding: str
+    separator: str
+    is_plain: bool  # no lone quote or CR above the data, where pandas would miscount the lines
 
 
 def read(path: Path, options: ReadOptions) -> Table:
     with parsing("a table"):
         with open_bytes(path) as stream:
-            head = stream.read(HEAD_BYTES)
-            head += stream.readline(HEAD_BYTES)
-        match = from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+            head = stream.read(HEAD_BYTES) + stream.readline(HEAD_BYTES)
+        # A UTF-16 newline has a second byte.
+        head += b"\0" * (head.startswith(b"\xff\xfe") and len(head) % 2)
+        match = from_bytes(head, cp_isolation=ENCODINGS, threshold=np.inf, steps=1).best()
         if match is None or "\0" in str(match):
             raise NoTracksError("it is binary, in no format that sptlab reads. Export it as CSV.")
-        lines = re.split("\r\n|\n|\r", str(match), maxsplit=HEAD_ROWS)[:HEAD_ROWS]
+        lines = list(islice(io.StringIO(str(match), newline=""), HEAD_ROWS))
         separator = _separator(lines)
         header = find_header([_cells(line, separator) for line in lines], options)
-        with open_bytes(path) as stream:
-            if separator == SPACES:
-                rows = _read_spaced(stream, match.encoding, header)
-            else:
-                rows = _read_separated(stream, match.encoding, header, separator)
+        above = lines[: header.start]
+        is_plain = all(line.endswith("\n") and line.count('"') % 2 == 0 for line in above)
+        text = Text(match.encoding, separator, is_plain)
+        rows = _whole_rows(_parse(path, text, header, options), path, text, header)
     rows.columns = header.names
-    rows.index += header.start + 1
     return Table(rows, Source("", "table"), header.units, "line", header.decimal)
 
 
@@ -47,7 +60,9 @@ def _cells(line: str, separator: str) -> list[str]:
     if separator == SPACES:
         cells = re.findall(r'"[^"]*"|\S+(?: [(\[]\w+[)\]])?', line)
     else:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        cells = next(
+            csv.reader([line.rstrip("\r\n")], delimiter=separator, skipinitialspace=True), []
+        )
     cells = [cell.strip().strip('"') for cell in cells]
     if cells and cells[0].startswith(("#", "%")) and not any(map(NUMBER.fullmatch, cells)):
         cells[0] = cells[0].lstrip("#% ")
@@ -68,64 +83,52 @@ def _separator(lines: list[str]) -> str:
     return max([*used, SPACES] if set(used) <= {","} else used, key=score)
 
 
-def _read_separated(
-    stream: IO[bytes], encoding: str, header: Header, separator: str
-) -> pd.DataFrame:
-    ragged = []
-
-    def on_ragged(row: arrow.InvalidRow) -> str:
-        if not row.text.strip(separator + " \t") or row.text.startswith("#"):
-            return "skip"
-        ragged.append(row)
-        return "error"
-
-    try:
-        table = arrow.read_csv(
-            stream,
-            arrow.ReadOptions(
-                use_threads=False,
-                skip_rows=header.start,
-                column_names=[str(i) for i in range(len(header.names))],
-                encoding=encoding,
-            ),
-            arrow.ParseOptions(
-                delimiter=separator,
-                ignore_empty_lines=False,
-                newlines_in_values=True,
-                invalid_row_handler=on_ragged,
-            ),
-            arrow.ConvertOptions(decimal_point=header.decimal, true_values=[], false_values=[]),
-        )
-    except ArrowInvalid:
-        if not ragged:
-            raise
-        row = ragged[0]
-        raise SptlabError(
-            f"line {row.number} has {row.actual_columns} cells where the table has "
-            f"{row.expected_columns}: {row.text[:60]!r}. If the file was cut off, export it again; "
-            "otherwise correct or remove the line."
-        ) from None
-    return table.to_pandas(self_destruct=True, split_blocks=True, use_threads=False)
-
-
-def _read_spaced(stream: IO[bytes], encoding: str, header: Header) -> pd.DataFrame:
-    rows = pd.read_csv(
-        stream,
-        encoding=encoding,
-        sep=r"\s+",
-        skiprows=header.start,
-        names=range(len(header.names)),
-        decimal=header.decimal,
-        skip_blank_lines=False,
-        keep_default_na=False,
-        na_values=[""],
-        low_memory=False,
-    )
-    # Spaces cannot mark an empty cell, so a short row's cells may be under the wrong names.
-    short = rows.iloc[:, 0].notna() & rows.iloc[:, -1].isna()
-    if short.any():
-        raise SptlabError(
-            f"line {short.argmax() + header.start + 1} has fewer than {len(header.names)} cells. "
-            "If the file was cut off, export it again; otherwise write NaN for a missing value."
-        )
+def _parse(path: Path, text: Text, header: Header, options: ReadOptions) -> pd.DataFrame:
+    columns = range(len(header.names))
+    label = find_columns(header.names, options.columns).get("label")  # None can be a class
+    for in_chunks in (True, False):
+        with ExitStack() as stack:
+            stack.enter_context(warnings.catch_warnings(action="ignore"))  # of mixed types
+            file: Path | IO[str] = path  # pandas reads a path in parallel
+            if not text.is_plain or is_compressed(path):
+                file = stack.enter_context(io.TextIOWrapper(open_bytes(path), text.encoding))
+                list(islice(file, header.start))
+            rows = pd.read_csv(
+                file,
+                encoding=text.encoding,
+                sep=r"\s+" if text.separator == SPACES else text.separator,
+                decimal=header.decimal,
+                skiprows=header.start if file is path else 0,
+                names=columns,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                keep_default_na=False,
+                na_values={i: [""] if i == label else NO_NUMBER for i in columns},
+                low_memory=in_chunks,
+            )
+        if not any(dtype == np.object_ for dtype in rows.dtypes):  # else chunks differ in type
+            break
+    rows.index += header.start + 1
     return rows
+
+
+def _whole_rows(rows: pd.DataFrame, path: Path, text: Text, header: Header) -> pd.DataFrame:
+    """Drop comments and refuse other short lines, whose cells may be under the wrong names."""
+    last = max(i for i, name in enumerate(header.names) if name)
+    if not rows[last].hasnans:
+        return rows
+    suspects = set(rows.index[rows[last].isna() & rows.notna().any(axis=1)])
+    separator, comments = text.separator, []
+    with io.TextIOWrapper(open_bytes(path), text.encoding) as lines:
+        for number, line in zip(range(1, max(suspects, default=0) + 1), lines, strict=False):
+            if number not in suspects or (separator != SPACES and line.count(separator) >= last):
+                continue
+            if line.startswith("#"):
+                comments.append(number)
+            elif line.strip() and (count := len(_cells(line, separator))) <= last:
+                raise SptlabError(
+                    f"line {number} has {count} of the table's {last + 1} cells: "
+                    f"{line.strip()[:60]!r}. If the file was cut off, export it again; "
+                    "otherwise complete or remove the line."
+                )
+    return rows.drop(index=comments)

@@ -34,9 +34,13 @@ OPENERS: dict[str, Callable[[Path], Any]] = {
 }
 
 
+def is_compressed(path: Path) -> bool:
+    return path.suffix.lower() in OPENERS
+
+
 def suffix(path: Path) -> str:
     """The suffix under that of compression."""
-    return (path.with_suffix("") if path.suffix.lower() in OPENERS else path).suffix.lower()
+    return (path.with_suffix("") if is_compressed(path) else path).suffix.lower()
 
 
 def check_size(size: int, path: Path, limit: float = MAX_BYTES) -> None:
@@ -74,13 +78,13 @@ class _Expanding(io.RawIOBase):
 
 def open_bytes(path: Path, limit: float = MAX_BYTES) -> IO[bytes]:
     check_size(path.stat().st_size, path, limit)
-    if path.suffix.lower() in OPENERS:
+    if is_compressed(path):
         return io.BufferedReader(_Expanding(path, limit), 2**16)
     return path.open("rb")
 
 
 def open_seekable(path: Path) -> IO[bytes]:
-    """For formats that are not read from start to end. Those that are archives are measured."""
+    """For formats that are not read from start to end."""
     stream = open_bytes(path)
     if not stream.seekable():
         with stream:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from sptlab.errors import SptlabError
 from sptlab.tracks.columns import NAMES, split_name
@@ -31,7 +32,7 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
     named = [
         i
         for i, row in enumerate(rows)
-        if any(not NUMBER.fullmatch(cell) and split_name(cell)[0] in wanted for cell in row)
+        if any(cell[:1].isalpha() and split_name(cell)[0] in wanted for cell in row)
         and not (numeric[i] and _width(row) < 3)  # a setting, such as "x, 512"
     ]
     widths = [_width(row) for row, is_data in zip(rows, numeric, strict=True) if is_data]
@@ -49,7 +50,9 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
     if not data:
         raise NoTracksError("it has no rows of numbers under its header. Export the tracks again.")
     start = data[0]
-    if top is None:
+    if top is None and _is_count(rows[start]) and data[1:] and not _is_whole(rows[data[1]]):
+        top, start = start, data[1]
+    elif top is None:
         above = [i for i in range(start) if _width(rows[i]) == usual and not numeric[i]]
         top = next((i for i in reversed(above) if not _is_units(rows[i])), None)
     width = len(rows[start])
@@ -61,21 +64,32 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
             f"line {start + 1} has {_width(rows[start])} cells under a header of {len(names)}. "
             "Name every column, and do not use the comma both between and within numbers."
         )
-    names = (names + [""] * width)[: max(width, _width(names))]
+    names = (names + [""] * width)[: max(width, len(names))]
     units = {}
     for row in filter(_is_units, rows[top + 1 : start]):
-        units = {name: cell.strip("()[]") for name, cell in zip(names, row, strict=False)}
+        cells = zip(names, row, strict=False)
+        units = {name: cell.strip("()[]") for name, cell in cells if cell.lower() not in MISSING}
     return Header(names, units, start, _decimal(rows[start:]))
 
 
 def _width(row: Sequence[str]) -> int:
-    return max((i + 1 for i, cell in enumerate(row) if cell), default=0)
+    return next((i + 1 for i in reversed(range(len(row))) if row[i]), 0)
 
 
 def _is_prose(row: Sequence[str]) -> bool:
     """Whether x is the only name in the row that means anything."""
     known = {name for names in NAMES.values() for name in names}
     return sum(split_name(cell)[0] in known for cell in row) < 2
+
+
+def _is_count(row: Sequence[str]) -> bool:
+    """0, 1, 2 is what pandas calls columns without names."""
+    cells = [cell for cell in row if cell]
+    return len(row) > 2 and cells == [str(i) for i in range(len(cells))]
+
+
+def _is_whole(row: Sequence[str]) -> bool:
+    return all(cell.lstrip("-").isdecimal() for cell in row if cell)
 
 
 def _is_units(row: Sequence[str]) -> bool:
@@ -85,5 +99,5 @@ def _is_units(row: Sequence[str]) -> bool:
 
 
 def _decimal(rows: Sequence[Sequence[str]]) -> str:
-    numbers = "".join(cell for row in rows for cell in row if NUMBER.fullmatch(cell))
+    numbers = "".join(filter(NUMBER.fullmatch, chain(*rows)))
     return "," if numbers.count(",") > numbers.count(".") else "."

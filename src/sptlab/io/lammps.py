@@ -184,8 +184,9 @@ def _bad_line(dump: Dump, dtype: np.dtype) -> SptlabError:
             np.loadtxt([line if line.strip() else b"?"], dtype, comments=None)
         except ValueError:
             break
+    text = line.decode(errors="replace").strip()[:200]
     return SptlabError(
-        f"line {number}: {line.decode(errors='replace').strip()[:60]!r} is not a value for each of "
+        f"line {number}: {text!r} is not a value for each of "
         f"{dump.items['ATOMS'][0].strip()}. If the run was cut off, delete its last snapshot."
     )
 

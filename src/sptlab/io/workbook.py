@@ -1,10 +1,9 @@
 """Spreadsheet workbooks."""
 
+import warnings
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
-from python_calamine import CalamineWorkbook
 
 from sptlab.errors import SptlabError, unknown
 from sptlab.io.files import check_archive, open_seekable, parsing
@@ -18,12 +17,13 @@ from sptlab.tracks.table import Table
 def read(path: Path, options: ReadOptions) -> Table:
     with parsing("a workbook"), open_seekable(path) as stream:
         check_archive(stream, path)
-        book = CalamineWorkbook.from_filelike(stream)
-        if options.variable and options.variable not in book.sheet_names:
-            raise unknown("sheet", options.variable, book.sheet_names)
-        names = [options.variable] if options.variable else book.sheet_names
-        sheets = {name: book.get_sheet_by_name(name).to_python(False) for name in names}
-    filled = [name for name in names if sheets[name]] or names
+        quiet = warnings.catch_warnings(action="ignore")  # calamine's notices are for pandas
+        with quiet, pd.ExcelFile(stream, engine="calamine") as book:
+            if options.variable and options.variable not in book.sheet_names:
+                raise unknown("sheet", options.variable, book.sheet_names)
+            names = [options.variable] if options.variable else book.sheet_names
+            sheets = pd.read_excel(book, names, header=None, dtype=object, keep_default_na=False)
+    filled = [name for name in names if not sheets[name].empty] or names
     found = [name for name in filled if _has_positions(sheets[name], options)] or filled[:1]
     if found[1:]:
         raise SptlabError(
@@ -31,27 +31,18 @@ def read(path: Path, options: ReadOptions) -> Table:
         )
     cells = sheets[found[0]]
     header = find_header(_head(cells), options)
-    rows = pd.DataFrame(
-        [[_value(cell) for cell in row] for row in cells[header.start :]], columns=header.names
-    )
-    rows.index += header.start + 1
+    rows = cells.mask(cells == "").iloc[header.start :].infer_objects()
+    rows.columns, rows.index = header.names, rows.index + 1
     notes = (f"Only the sheet {found[0]!r} was read.",) if filled[1:] else ()
     source = Source("", "workbook", notes=notes)
     return Table(rows, source, header.units, decimal=header.decimal, used=("variable",))
 
 
-def _value(cell: Any) -> Any:
-    """Workbooks store whole numbers as floats."""
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
-        return int(cell)
-    return None if cell == "" else cell
+def _head(cells: pd.DataFrame) -> list[list[str]]:
+    return [[str(cell).strip() for cell in row] for row in cells.head(HEAD_ROWS).to_numpy()]
 
 
-def _head(cells: list[list[Any]]) -> list[list[str]]:
-    return [[str(cell).strip() for cell in row] for row in cells[:HEAD_ROWS]]
-
-
-def _has_positions(cells: list[list[Any]], options: ReadOptions) -> bool:
+def _has_positions(cells: pd.DataFrame, options: ReadOptions) -> bool:
     try:
         return "x" in find_columns(find_header(_head(cells), options).names, options.columns)
     except SptlabError:

@@ -1,6 +1,5 @@
 """From a table of points to Tracks."""
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -12,12 +11,17 @@ from sptlab.tracks.calibration import frame_interval, length_scale, stated_inter
 from sptlab.tracks.columns import find_columns, split_name
 from sptlab.tracks.core import AXES, Source, Tracks
 from sptlab.tracks.options import ReadOptions
+from sptlab.tracks.points import LARGEST, in_order, role_values, track_codes, usable
 from sptlab.tracks.table import NoTracksError, Table, as_text, check_points, naming
 from sptlab.tracks.units import FRAME, time_unit
 
-MAX_FRAME = 2**32
 # A column that only one tracker writes.
-TRACKERS = {"POSITION_X": "TrackMate", "NPSCORE": "MOSAIC", "COLLECTION": "Imaris"}
+TRACKERS = {
+    "POSITION_X": "TrackMate",
+    "positiont": "TrackMate",
+    "npscore": "MOSAIC",
+    "collection": "Imaris",
+}
 FORMAT_OPTIONS = {
     "timestep": "LAMMPS dumps (other files take dt=)",
     "variable": "MAT files, npz files and workbooks",
@@ -39,7 +43,8 @@ def build(table: Table, options: ReadOptions) -> list[Tracks]:
         if getattr(options, name) and name not in table.used:
             raise SptlabError(f"{name}= is only for {formats}. Leave it out.")
     headers = [str(name) for name in table.rows.columns]
-    tracker = next((TRACKERS[name.upper()] for name in headers if name.upper() in TRACKERS), None)
+    names = {*headers, *(split_name(header)[0] for header in headers)}
+    tracker = next((TRACKERS[name] for name in TRACKERS if name in names), None)
     if tracker and not table.source.format.startswith(tracker):
         table = replace(table, source=replace(table.source, format=f"{tracker} table"))
     roles = _roles(table, headers, options)
@@ -75,30 +80,23 @@ def _roles(table: Table, headers: list[str], options: ReadOptions) -> dict[str, 
 
 def _build(table: Table, roles: dict[str, int], options: ReadOptions) -> Tracks:
     notes = list(table.source.notes)
-    values = {role: table.numbers(roles[role]) for role in (*AXES, "frame", "t") if role in roles}
-    for role in ("y", "z", "t"):
-        if role in values and np.isnan(values[role]).all():
-            del values[role]
-    if "frame" in values:
-        number = values["frame"]
-        wrong = np.abs(number) > MAX_FRAME
-        if number.dtype.kind == "f":
-            wrong |= np.abs(np.nan_to_num(number) - np.rint(np.nan_to_num(number))) > 1e-6
-        table.refuse(wrong, roles["frame"], "is not a frame number")
-    codes, ids = _track_codes(table, roles.get("track"))
+    values = role_values(table, roles)
+    codes, ids = track_codes(table, roles.get("track"))
     if "frame" not in values and "t" not in values:
         values["frame"] = pd.Series(codes).groupby(codes).cumcount().to_numpy()
         notes.append("There is no frame or time column, so each row of a track is one frame.")
 
-    kept, dropped = _usable(table, values, codes)
-    order = _order(values, codes, kept)
+    kept, dropped = usable(table, values, codes)
+    order = in_order(values, codes, kept)
     codes = codes[order]
-    starts = np.flatnonzero(np.diff(codes, prepend=-1))
-    ids = ids[codes[starts]]
+    starts = np.append(0, np.flatnonzero(codes[1:] != codes[:-1]) + 1)
+    ids = codes[starts] if ids is None else ids[codes[starts]]
     del codes, kept
     values = {role: column[order] for role, column in values.items()}
 
-    units = {role: _unit(table, role, roles[role]) for role in values if role in roles}
+    units = {
+        role: table.unit(roles[role], per_row=role in AXES) for role in values if role in roles
+    }
     axes = _moving_axes(values, starts, notes)
     factors, unit = length_scale([units[axis] for axis in axes], options, notes)
     positions = np.empty((len(values["x"]), len(axes)))
@@ -124,91 +122,6 @@ def _build(table: Table, roles: dict[str, int], options: ReadOptions) -> Tracks:
     return replace(tracks, sources=(source,))
 
 
-def _track_codes(table: Table, column: int | None) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's index into the sorted ids, or -1 for a point in no track; and those ids."""
-    if column is None:
-        return np.zeros(len(table.rows), dtype=np.int64), np.zeros(1, dtype=np.int64)
-    codes, ids = pd.factorize(table.rows.iloc[:, column])
-    ids = pd.Series(ids)
-    if ids.dtype.kind not in "iuf":
-        ids = as_text(ids)
-        if ids.dropna().str.fullmatch(r"-?\d{1,15}([.,]0*)?").all():
-            ids = pd.to_numeric(ids.str.replace(",", "."))
-    if ids.dtype.kind in "iuf":
-        ids = ids.convert_dtypes()
-        ids = ids.mask(ids == -1)  # how several trackers mark an unlinked point
-    recoded, unique = pd.factorize(ids, sort=True)
-    return np.append(recoded, -1)[codes], np.asarray(unique)
-
-
-def _usable(
-    table: Table, values: dict[str, np.ndarray], codes: np.ndarray
-) -> tuple[np.ndarray, dict[str, int]]:
-    """Which rows are points of a track, and how many are not, by reason."""
-    lacking = {role: ~np.isfinite(column) for role, column in values.items()}
-    reasons = {
-        "no position": np.logical_or.reduce([lacking[axis] for axis in AXES if axis in lacking]),
-        "in no track": codes < 0,
-        "no frame or time": lacking["frame" if "frame" in lacking else "t"],
-    }
-    kept = np.ones(len(codes), dtype=bool)
-    suspects = np.flatnonzero(lacking["x"])
-    if len(suspects):  # a blank row is no point
-        cells = table.rows.iloc[suspects].astype("str").fillna("")
-        kept[suspects] = cells.apply(lambda column: column.str.strip() != "").any(axis=1)
-    dropped = Counter(table.source.dropped)
-    for reason, wrong in reasons.items():
-        dropped[reason] += int(np.count_nonzero(kept & wrong))
-        kept &= ~wrong
-    if not kept.any():
-        counts = ", ".join(f"{count} {reason}" for reason, count in (+dropped).items())
-        raise SptlabError(
-            f"it holds no tracked points ({counts or 'there are no rows of data'}). "
-            "Export the tracks again, or choose other columns with columns.*."
-        )
-    return kept, dict(+dropped)
-
-
-def _order(
-    values: dict[str, np.ndarray], codes: np.ndarray, kept: np.ndarray
-) -> np.ndarray | slice:
-    """The kept rows by track and time."""
-    rows: np.ndarray | slice = slice(None) if kept.all() else np.flatnonzero(kept)
-    if "frame" in values:
-        when = np.rint(values["frame"][rows]).astype(np.int64)
-    else:
-        when = pd.factorize(values["t"][rows], sort=True)[0]
-    when -= when.min()
-    key = codes[rows] * (when.max() + 1) + when
-    if np.all(key[1:] > key[:-1]):
-        return rows
-    order = np.argsort(key)
-    key = key[order]
-    if isinstance(rows, np.ndarray):
-        order = rows[order]
-    # Within a repeated frame, position decides. Within a repeated time, rounding may be the cause.
-    repeats = np.flatnonzero(key[1:] == key[:-1])
-    tied = np.union1d(repeats, repeats + 1)
-    ties = [values[axis][order[tied]] for axis in AXES if axis in values and "frame" in values]
-    order[tied] = order[tied][np.lexsort([order[tied], *ties, key[tied]])]
-    return order
-
-
-def _unit(table: Table, role: str, column: int) -> str:
-    """The unit that the file states for a column, as it spells it."""
-    header = str(table.rows.columns[column])
-    if table.rows.dtypes.iloc[column].kind == "m":
-        return "s"
-    stated = table.units.get(header) or split_name(header)[1]
-    names = [str(name).strip().lower() for name in table.rows.columns]
-    if stated or role not in AXES or "unit" not in names:
-        return stated
-    units = as_text(table.rows.iloc[:, names.index("unit")].drop_duplicates()).dropna().unique()
-    if len(units) > 1:
-        raise SptlabError(f"its rows are in both {units[0]} and {units[1]}. Convert them to one.")
-    return next(iter(units), "")
-
-
 def _moving_axes(values: dict[str, np.ndarray], starts: np.ndarray, notes: list[str]) -> list[str]:
     """The axes, less a filler such as z = 0, which would lower every D."""
 
@@ -219,8 +132,10 @@ def _moving_axes(values: dict[str, np.ndarray], starts: np.ndarray, notes: list[
 
     axes = [axis for axis in AXES if axis in values]
     for axis in axes[:0:-1]:
+        if moves(axis):
+            continue
         zero = not values[axis].any()
-        if (zero and axis == "z") or (not moves(axis) and (zero or axis == "z") and moves("x")):
+        if (zero and axis == "z") or ((zero or axis == "z") and moves("x")):
             axes.remove(axis)
             what = "is all zero" if zero else "never changes within a track"
             notes.append(f"{axis} {what}, so the tracks are {len(axes)}D.")
@@ -236,10 +151,10 @@ def _clock(
     notes: list[str],
 ) -> tuple[np.ndarray, float | None]:
     """Each point's frame, and the seconds per frame that a time column gives."""
-    times = values["t"].astype(np.float64) if "t" in values else None
+    times = values["t"].astype(np.float64, copy=False) if "t" in values else None
     if "frame" in values:
-        frames = np.rint(values["frame"]).astype(np.int64)
-    elif times is not None and _counts_frames(times, unit):
+        frames = values["frame"].astype(np.int64)
+    elif times is not None and _counts_frames(times, starts, unit):
         return times.astype(np.int64), None
     elif times is not None:
         frames = timing.frames_from_times(times, starts)
@@ -250,19 +165,20 @@ def _clock(
         return frames, None
     if "frame" in values and (cause := timing.uneven(times, frames, starts, step)):
         if not options.dt:
-            raise SptlabError(f"{cause}. Give dt= to go by the frame numbers alone.")
+            raise SptlabError(f"{cause}. Give dt= or columns.t=none to go by the frames alone.")
         notes.append(f"The frame numbers and dt= are used, though {cause}.")
         return frames, None
     return frames, stated_interval(step, unit, table.source.format.startswith("TrackMate"), notes)
 
 
-def _counts_frames(times: np.ndarray, unit: str) -> bool:
+def _counts_frames(times: np.ndarray, starts: np.ndarray, unit: str) -> bool:
     """Whether a time column is a frame index, as Imaris's is."""
     if unit and time_unit(unit) != FRAME:
         return False
-    if np.abs(times).max() > MAX_FRAME or np.any(times != np.rint(times)):
+    if np.any(times != np.rint(times)) or np.abs(times).max() > LARGEST:
         return False
-    return bool(unit) or not np.any(np.diff(times) > 0) or bool(np.any(np.diff(times) == 1))
+    steps = timing.within(times, starts)
+    return bool(unit or np.any(steps == 1) or not steps.any())
 
 
 def _channels(
@@ -270,10 +186,8 @@ def _channels(
 ) -> dict[str, np.ndarray]:
     """The label, and every named column that has no role."""
     channels = {}
-    if "label" in roles:
-        labels = table.rows.iloc[:, roles["label"]]
-        is_text = labels.dtype.kind == "O"
-        channels["label"] = _array(labels.astype("str").str.strip() if is_text else labels, order)
+    if "label" in roles and table.rows.iloc[:, roles["label"]].notna().any():
+        channels["label"] = _array(table.rows.iloc[:, roles["label"]], order)
     for i, header in enumerate(table.rows.columns):
         name = str(header).strip()
         if name and i not in roles.values():
@@ -287,7 +201,8 @@ def _array(cells: pd.Series, order: np.ndarray | slice) -> np.ndarray:
     if cells.dtype.kind != "O":
         return np.require(cells.to_numpy()[order], requirements=["OWNDATA", "WRITEABLE"])
     codes, texts = pd.factorize(cells.astype("str"))  # one Python string for each distinct text
-    return np.append(np.asarray(texts, dtype=object), "")[codes[order]]
+    tidy = texts.str.normalize("NFC").str.replace("\xa0", " ").str.strip()
+    return np.append(np.asarray(tidy, dtype=object), "")[codes[order]]
 
 
 def _faults(frames: np.ndarray, starts: np.ndarray, notes: list[str]) -> dict[int, str]:

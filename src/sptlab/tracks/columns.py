@@ -17,13 +17,13 @@ _NAMES = {
         timepoint slicen slice""",
     "t": "t positiont time timestamp",
     "track": """track trackid trackidx trackindex tracknumber trackno trackn trajectory trajectoryid
-        traj trajid trajidx particle particleid tid parent id""",
+        traj trajid trajidx particle particleid bead beadid tid parent id""",
     "label": "label",
     "file": "file",
 }
 NAMES = {role: names.split() for role, names in _NAMES.items()}
 _BRACKETED = re.compile(r"(.+?)\s*[(\[]([^()\[\]]*)[)\]]")
-_SUFFIXED = re.compile(r"(.+?)(?:[\s_]in)?[\s_/,]+(\w+)")
+_SUFFIXED = re.compile(r"(.+?)(?:[\s_]in)?[\s_/,]+([^\W_]+)")
 
 
 @lru_cache(maxsize=4096)

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from sptlab.errors import SptlabError
+from sptlab.tracks.columns import split_name
 from sptlab.tracks.core import Source
+from sptlab.tracks.units import length_unit
 
 MAX_POINTS = 100_000_000
 MISSING = ("", "nan", "-nan", "na", "n/a", "#n/a", "none", "null", "<na>", "-", "--")
@@ -47,6 +49,21 @@ class Table:
         values = pd.to_numeric(text, errors="coerce").to_numpy(np.float64, na_value=np.nan)
         self.refuse(np.isnan(values) & text.notna().to_numpy(), column, "is not a number")
         return values
+
+    def unit(self, column: int, per_row: bool) -> str:
+        """A column's unit: under its name, in its name, or `per_row` in a column named Unit."""
+        header = str(self.rows.columns[column])
+        if self.rows.dtypes.iloc[column].kind == "m":
+            return "s"
+        stated = self.units.get(header) or split_name(header)[1]
+        names = [str(name).strip().lower() for name in self.rows.columns]
+        if stated or not per_row or "unit" not in names:
+            return stated
+        spelled = as_text(self.rows.iloc[:, names.index("unit")].drop_duplicates()).dropna()
+        units = sorted({length_unit(text) or text for text in spelled})
+        if units[1:]:
+            raise SptlabError(f"its rows are in both {units[0]} and {units[1]}. Convert them.")
+        return next(iter(units), "")
 
     def refuse(self, wrong: np.ndarray, column: int, cause: str) -> None:
         """Raise for the first cell of a column where `wrong` holds."""

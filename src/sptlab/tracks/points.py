@@ -1,0 +1,118 @@
+"""Which rows of a table are points, of which track, and in which order."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from sptlab.errors import SptlabError
+from sptlab.tracks.core import AXES
+from sptlab.tracks.table import Table, as_text
+
+LARGEST = 2**31 - 1  # of a frame number, so that a track and a frame make one sort key
+
+
+def role_values(table: Table, roles: dict[str, int]) -> dict[str, np.ndarray]:
+    """The coordinates, frames and times as numbers, less any column that is wholly empty."""
+    values = {role: table.numbers(roles[role]) for role in (*AXES, "frame", "t") if role in roles}
+    for role in values.keys() & {"y", "z", "t"}:
+        if np.isnan(values[role][:1]).all() and np.isnan(values[role]).all():
+            del values[role]
+    if "frame" in values:
+        frames = values["frame"]
+        wrong = (frames > LARGEST) | (frames < -LARGEST)
+        if frames.dtype.kind == "f" and not wrong.any():
+            values["frame"] = np.rint(frames)
+            wrong = np.abs(frames - values["frame"]) > 1e-6
+        table.refuse(wrong, roles["frame"], "is not a frame number")
+    return values
+
+
+def track_codes(table: Table, column: int | None) -> tuple[np.ndarray, np.ndarray | None]:
+    """Each row's index into the sorted ids, or -1 for no track; and those ids, unless the same."""
+    if column is None:
+        return np.zeros(len(table.rows), dtype=np.int64), None
+    cells = table.rows.iloc[:, column]
+    if cells.dtype == np.int64 and cells.min() >= -1 and cells.max() <= LARGEST:
+        return cells.to_numpy(), None
+    codes, ids = pd.factorize(cells)
+    ids = pd.Series(ids)
+    if ids.dtype.kind not in "iuf":
+        ids = as_text(ids)
+        if ids.dropna().str.fullmatch(r"-?\d{1,15}([.,]0*)?").all():
+            ids = pd.to_numeric(ids.str.replace(",", "."))
+    if ids.dtype.kind in "iuf":
+        ids = ids.convert_dtypes()
+        ids = ids.mask((ids == -1) & (ids >= -1).all())  # how trackers mark an unlinked point
+    recoded, unique = pd.factorize(ids, sort=True)
+    return np.append(recoded, -1)[codes], np.asarray(unique)
+
+
+def usable(
+    table: Table, values: dict[str, np.ndarray], codes: np.ndarray
+) -> tuple[np.ndarray, dict[str, int]]:
+    """Which rows are points of a track, and how many are not, by reason."""
+    lacking = {role: ~np.isfinite(column) for role, column in values.items()}
+    reasons = {
+        "no position": np.logical_or.reduce([lacking[axis] for axis in AXES if axis in lacking]),
+        "in no track": codes < 0,
+        "no frame or time": lacking["frame" if "frame" in lacking else "t"],
+    }
+    kept = np.ones(len(codes), dtype=bool)
+    suspects = np.flatnonzero(lacking["x"])
+    if len(suspects):  # a blank row is no point
+        cells = table.rows.iloc[suspects].astype("str").fillna("")
+        kept[suspects] = cells.apply(lambda column: column.str.strip() != "").any(axis=1)
+    dropped = Counter(table.source.dropped)
+    for reason, wrong in reasons.items():
+        dropped[reason] += int(np.count_nonzero(kept & wrong))
+        kept &= ~wrong
+    if not kept.any():
+        counts = ", ".join(f"{count} {reason}" for reason, count in (+dropped).items())
+        raise SptlabError(
+            f"it holds no tracked points ({counts or 'there are no rows of data'}). "
+            "Export the tracks again, or choose other columns with columns.*."
+        )
+    return kept, dict(+dropped)
+
+
+def in_order(
+    values: dict[str, np.ndarray], codes: np.ndarray, kept: np.ndarray
+) -> np.ndarray | slice:
+    """The kept rows by track and time."""
+    rows: np.ndarray | slice = slice(None) if kept.all() else np.flatnonzero(kept)
+    if "frame" in values:
+        when = values["frame"][rows].astype(np.int64, copy=False)
+    else:
+        when = pd.factorize(values["t"][rows], sort=True)[0]
+    key = codes[rows] * (when.max() - when.min() + 1)
+    key += when
+    if np.all(key[1:] > key[:-1]):
+        return rows
+    order = _sort(key)
+    if isinstance(rows, np.ndarray):
+        order = rows[order]
+    # Within a repeated frame, position decides. Within a repeated time, rounding may be the cause.
+    repeats = np.flatnonzero(key[1:] == key[:-1])
+    tied = np.union1d(repeats, repeats + 1)
+    ties = [
+        values[axis][order[tied]] for axis in AXES[::-1] if axis in values and "frame" in values
+    ]
+    order[tied] = order[tied][np.lexsort([*ties, key[tied]])]
+    return order
+
+
+def _sort(key: np.ndarray) -> np.ndarray:
+    """Sort in place, and give the order. Carrying the index in the low bits beats argsort."""
+    bits = len(key).bit_length()
+    key -= key.min()
+    if int(key.max()).bit_length() + bits > 63:
+        order = np.argsort(key, kind="stable")
+        key[:] = key[order]
+        return order
+    key <<= bits
+    key |= np.arange(len(key))
+    key.sort()
+    order = key & (2**bits - 1)
+    key >>= bits
+    return order
