@@ -23,7 +23,14 @@ class Options(BaseModel):
         try:
             return cls.model_validate(given)
         except ValidationError as error:
-            first = error.errors()[0]
-            name = ".".join(str(part) for part in first["loc"])
-            cause = first["msg"].removeprefix("Value error, ")
-            raise SptlabError(f"{name}={first['input']}: {cause}." if name else cause) from None
+            raise SptlabError(explain(error)) from None
+
+
+def explain(error: ValidationError) -> str:
+    """The first fault, as one sentence."""
+    first = error.errors()[0]
+    name = ".".join(str(part) for part in first["loc"])
+    cause = first["msg"].removeprefix("Value error, ")
+    if first["type"] == "missing":
+        return f"{name}= is needed."
+    return f"{name}={first['input']}: {cause}." if name else cause

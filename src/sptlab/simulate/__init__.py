@@ -1,0 +1,1 @@
+"""Processes and the camera that records them."""

@@ -1,0 +1,42 @@
+"""Tracks of one length as tensors: what simulators make and networks read."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from sptlab.tracks import Tracks
+
+# "positions" is (tracks, points, dims); every other entry is a channel, (tracks, points).
+Batch = dict[str, torch.Tensor]
+
+
+@dataclass(frozen=True)
+class Domain:
+    """The tracks that a data set holds, and so those that a network trained on it may read."""
+
+    steps: tuple[int, int]  # fewest and most
+    dims: tuple[int, ...]
+    ideal_camera: bool  # no blur and no localisation error
+
+
+def to_tracks(batch: Batch) -> Tracks:
+    arrays = {name: values.cpu().numpy() for name, values in batch.items()}
+    return Tracks.from_stack(arrays.pop("positions"), arrays)
+
+
+def windows(tracks: Tracks, starts: np.ndarray, steps: int) -> Batch:
+    """The windows that begin at the points `starts`, each moved to the origin.
+
+    The move comes before the cast to single precision, where a far origin would cost digits.
+    """
+    index = starts[:, None] + np.arange(steps + 1)
+    arrays = {name: values[index] for name, values in tracks.channels.items()}
+    arrays["positions"] = tracks.positions[index] - tracks.positions[starts, None]
+    return {name: torch.from_numpy(values).float() for name, values in arrays.items()}
+
+
+def generator(*key: int, device: torch.device | str = "cpu") -> torch.Generator:
+    """An independent random stream for each key."""
+    seed = np.random.SeedSequence(key).generate_state(1, np.uint64)[0]
+    return torch.Generator(device).manual_seed(int(seed))

@@ -1,0 +1,79 @@
+"""Simulated data: an endless training stream, and fixed validation and test sets."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import Annotated, TypeVar
+
+import torch
+from pydantic import AfterValidator, BeforeValidator, NonNegativeInt, PositiveInt
+
+from sptlab.options import Options
+from sptlab.simulate.batch import Batch, Domain, generator, to_tracks
+from sptlab.tracks import Tracks
+
+TRAINING, VALIDATION, TEST, POOL, EXPORT = range(5)  # keys of the random streams
+PART = 500  # tracks that a fixed set simulates at a time
+
+T = TypeVar("T")
+
+
+def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] > pair[1]:
+        raise ValueError("a range is [lowest, highest]")
+    return pair
+
+
+# One value, or [lowest, highest] to draw from.
+Range = Annotated[
+    tuple[T, T],
+    BeforeValidator(lambda value: value if isinstance(value, list | tuple) else (value, value)),
+    AfterValidator(_ordered),
+]
+
+
+def uniform(bounds: tuple[float, float], count: int, rng: torch.Generator) -> torch.Tensor:
+    """A column of draws, (count, 1)."""
+    unit = torch.rand(count, 1, generator=rng, device=rng.device, dtype=torch.float64)
+    return bounds[0] + (bounds[1] - bounds[0]) * unit
+
+
+def log_uniform(bounds: tuple[float, float], count: int, rng: torch.Generator) -> torch.Tensor:
+    unit = uniform((0, 1), count, rng)
+    return bounds[0] ** (1 - unit) * bounds[1] ** unit
+
+
+class Simulation(Options):
+    """A data set made from `sample`. Its fixed sets do not depend on the run's seed."""
+
+    batch_size: PositiveInt
+    validation_size: NonNegativeInt
+    test_size: PositiveInt
+
+    @abstractmethod
+    def sample(self, count: int, rng: torch.Generator) -> Batch:
+        """Tracks with their ground truth, on the device of `rng`."""
+
+    @property
+    @abstractmethod
+    def domain(self) -> Domain: ...
+
+    @property
+    def notes(self) -> list[str]:
+        return []
+
+    def batch(self, seed: int, rank: int, step: int, device: torch.device) -> Batch:
+        return self.sample(self.batch_size, generator(TRAINING, seed, rank, step, device=device))
+
+    def parts(self, size: int, *key: int) -> list[Tracks]:
+        return [
+            to_tracks(self.sample(min(PART, size - done), generator(*key, done)))
+            for done in range(0, size, PART)
+        ]
+
+    @cached_property
+    def validation(self) -> list[Tracks]:
+        return self.parts(self.validation_size, VALIDATION)
+
+    @cached_property
+    def test(self) -> list[Tracks]:
+        return self.parts(self.test_size, TEST)
