@@ -1,0 +1,75 @@
+"""The distribution of a quantity between 0 and 1 over overlapping windows."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.signal import find_peaks
+
+MOMENTS = ("mean", "variance", "skewness", "kurtosis")
+CENTRES = (np.arange(200) + 0.5) / 200
+
+
+@dataclass(frozen=True)
+class Density:
+    """A Gaussian kernel estimate at CENTRES, mirrored at 0 and 1."""
+
+    values: np.ndarray
+    modes: list[float]  # the highest first
+
+    @classmethod
+    def of(cls, samples: np.ndarray, independent: float) -> Self:
+        """`independent` is the number of samples that these are worth."""
+        counts = np.histogram(samples, len(CENTRES), (0, 1), density=True)[0]
+        width = max(1.06 * samples.std() * max(independent, 1) ** -0.2, 0.02)
+        values = gaussian_filter1d(counts, width * len(CENTRES), mode="reflect")
+        peaks, found = find_peaks(np.pad(values, 1), prominence=0)
+        peaks -= 1
+        error = np.sqrt(values[peaks] / (2 * np.sqrt(np.pi) * width * max(independent, 1)))
+        real = found["prominences"] > np.maximum(2.5 * error, 0.05 * values.max())
+        peaks = peaks[real | (values[peaks] == values.max())]
+        return cls(values, CENTRES[peaks[np.argsort(-values[peaks])]].tolist())
+
+
+def moments(samples: np.ndarray, group: np.ndarray, groups: int) -> np.ndarray:
+    """MOMENTS of each group, (groups, 4)."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        count = np.bincount(group, minlength=groups)
+        mean = np.bincount(group, samples, groups) / count
+        offset = samples - mean[group]
+        square = offset * offset
+        second, third, fourth = (
+            np.bincount(group, power, groups) / count
+            for power in (square, square * offset, square * square)
+        )
+        return np.stack([mean, second, third / second**1.5, fourth / second**2], axis=1)
+
+
+@dataclass(frozen=True)
+class MomentCurves:
+    """MOMENTS as smooth functions of the simulated H, to read H off a measured distribution."""
+
+    values: np.ndarray  # (CENTRES, 4)
+    scatter: np.ndarray  # (4,) how much each varies between equal samples
+
+    @classmethod
+    def of(cls, hurst: np.ndarray, samples: np.ndarray) -> Self:
+        """From values of simulated windows whose H is spread evenly over 0 to 1."""
+        groups = 100
+        group = np.minimum((hurst * groups).astype(int), groups - 1)
+        at, each = (np.arange(groups) + 0.5) / groups, moments(samples, group, groups)
+        fits = [np.polynomial.Polynomial.fit(at, column, 6) for column in each.T]
+        residual = each - np.stack([fit(at) for fit in fits], axis=1)
+        return cls(np.stack([fit(CENTRES) for fit in fits], axis=1), np.abs(residual).mean(axis=0))
+
+    def match(self, measured: np.ndarray) -> np.ndarray:
+        """For each row of moments, the H that fits all four best, each by its precision."""
+        curve, rows = self.values / self.scatter, measured / self.scatter
+        return CENTRES[np.argmin(np.sum(curve**2, axis=1) - 2 * rows @ curve.T, axis=1)]
+
+    def match_each(self, measured: np.ndarray) -> np.ndarray:
+        """The H of each moment alone. Where a curve turns, take the side of the joint match."""
+        joint = self.match(measured[None])
+        miss = np.abs(self.values - measured) / np.ptp(self.values, axis=0)
+        return CENTRES[np.argmin(miss + 0.1 * np.abs(CENTRES - joint)[:, None], axis=0)]

@@ -1,0 +1,213 @@
+"""The likelihood of H for fBm that a camera has blurred and added noise to.
+
+Steps are Gaussian with a Toeplitz covariance, and each is predicted from up to ORDER earlier ones:
+exact up to ORDER + 1 steps, and linear in the length beyond. Prediction starts afresh after a gap.
+The terms that do not depend on a track's scale are tabulated over H and the noise share.
+
+The noise share is the part of a track's roughness, the variance of differences between
+neighbouring steps, that is due to localisation error: 6 error² / roughness. Roughness links an
+absolute error to a track because, unlike the step variance, it converges quickly at every H.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, Self
+
+import numba
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from sptlab.simulate.camera import step_covariance
+from sptlab.tracks import Tracks
+
+ORDER = 32
+# H = sin(angle): nodes crowd towards H = 1, where the likelihood changes fastest.
+ANGLES = (np.arange(32) + 0.5) / 32 * np.pi / 2
+# Shares crowd towards both ends, and most towards 1, where a trace of motion changes a lot.
+SHARES = np.sin(np.pi / 2 * np.sin(np.linspace(0, np.pi / 2, 25))) ** 2
+
+
+@dataclass(frozen=True)
+class HurstBins:
+    """Bins of H, finer than the nodes at which the likelihood is computed."""
+
+    count: int
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        return np.sin(np.linspace(0, np.pi / 2, self.count + 1))
+
+    @cached_property
+    def prior(self) -> np.ndarray:
+        """Uniform in H."""
+        return np.diff(self.edges)
+
+    @cached_property
+    def spline(self) -> np.ndarray:
+        """The matrix that takes log-likelihoods from the nodes to the bins."""
+        centres = (np.arange(self.count) + 0.5) / self.count * np.pi / 2
+        return CubicSpline(ANGLES, np.eye(len(ANGLES)))(centres).T
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Single-frame steps in groups that share H. A jump across missing frames is not a step."""
+
+    values: np.ndarray  # (steps, dims)
+    history: np.ndarray  # (steps,) earlier steps of the group that adjoin this one
+    offsets: np.ndarray  # (groups + 1,)
+
+    @classmethod
+    def of(cls, tracks: Tracks) -> Self:
+        """A group per track."""
+        ends = np.flatnonzero(tracks.run_length)
+        values = tracks.positions[ends] - tracks.positions[ends - 1]
+        return cls(values, tracks.run_length[ends] - 1, np.searchsorted(ends, tracks.offsets))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def take(self, starts: np.ndarray, counts: np.ndarray) -> Self:
+        """New groups: `counts` steps from each of `starts`."""
+        offsets = np.concatenate([[0], np.cumsum(counts)])
+        within = np.arange(offsets[-1]) - np.repeat(offsets[:-1], counts)
+        index = np.repeat(starts, counts) + within
+        return type(self)(self.values[index], np.minimum(self.history[index], within), offsets)
+
+    def select(self, groups: np.ndarray | slice) -> Self:
+        return self.take(self.offsets[:-1][groups], self.counts[groups])
+
+    def total(self, per_step: np.ndarray) -> np.ndarray:
+        """The sum over each group."""
+        return np.bincount(np.repeat(np.arange(len(self)), self.counts), per_step, len(self))
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @cached_property
+    def pairs(self) -> np.ndarray:
+        """Neighbouring steps per group."""
+        return self.total(self.history > 0)
+
+    @cached_property
+    def roughness(self) -> np.ndarray:
+        change = np.diff(self.values, axis=0, prepend=self.values[:1])
+        squares = np.einsum("sd,sd->s", change, change) * (self.history > 0)
+        return self.total(squares) / (self.values.shape[1] * np.maximum(self.pairs, 1))
+
+    @property
+    def straight(self) -> np.ndarray:
+        """Groups whose steps are all equal but for rounding: they have no likelihood."""
+        power = self.total(np.einsum("sd,sd->s", self.values, self.values))
+        return self.roughness * self.counts <= 1e-12 * power
+
+    @property
+    def roughness_error(self) -> np.ndarray:
+        """The standard error of ln(roughness), as neighbouring differences correlate at -0.55."""
+        return np.sqrt(2 * 1.6 / (self.values.shape[1] * self.pairs))
+
+
+@lru_cache(maxsize=32)
+def _whitening(exposure: float, noisy: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Filters (history, step, model) that turn a step into a unit normal, and their log gains."""
+    motion = step_covariance(np.arange(ORDER + 2.0), np.sin(ANGLES)[:, None], exposure)
+    motion /= 2 * (motion[:, :1] - motion[:, 1:2])
+    noise = np.pad([2 / 6, -1 / 6], (0, ORDER - 1))
+    share = (SHARES if noisy else np.zeros(1))[:, None, None]
+    covariance = ((1 - share) * motion + share * noise).reshape(-1, ORDER + 1)
+    index = np.arange(ORDER + 1)
+    filters = np.linalg.inv(np.linalg.cholesky(covariance[:, abs(index[:, None] - index)]))
+    log_gain = np.log(filters[:, index, index]).T
+    return np.ascontiguousarray(filters.transpose(1, 2, 0), np.float32), log_gain.copy()
+
+
+@numba.njit(parallel=True, fastmath=True, cache=True)
+def _scan(
+    values: np.ndarray,
+    history: np.ndarray,
+    offsets: np.ndarray,
+    filters: np.ndarray,
+    log_gain: np.ndarray,
+) -> np.ndarray:
+    """Sums of log gains and of squared whitened steps, (2, groups, models)."""
+    models, dims = filters.shape[2], values.shape[1]
+    result = np.zeros((2, len(offsets) - 1, models))
+    for group in numba.prange(len(offsets) - 1):
+        gains, squares = result[0, group], result[1, group]
+        residual = np.empty(models, np.float32)
+        for step in range(offsets[group], offsets[group + 1]):
+            order = min(history[step], ORDER)
+            for axis in range(dims):
+                residual[:] = 0
+                for j in range(order + 1):
+                    value, weights = values[step - order + j, axis], filters[order, j]
+                    for model in range(models):
+                        residual[model] += weights[model] * value
+                for model in range(models):
+                    squares[model] += residual[model] ** 2
+                    gains[model] += log_gain[order, model]
+    return result
+
+
+@numba.njit(parallel=True, fastmath=True, cache=True)
+def _sum_over_scales(
+    peak: np.ndarray,
+    scale: np.ndarray,
+    count: np.ndarray,
+    places: np.ndarray,
+    nodes: np.ndarray,
+    log_weight: np.ndarray,
+) -> np.ndarray:
+    groups, shares, columns = peak.shape
+    result = np.empty((groups, columns))
+    for group in numba.prange(groups):
+        values = np.empty((nodes.shape[1], columns))
+        for k in range(len(values)):
+            i = min(max(int(places[group, k]), 1), shares - 3)  # cubic interpolation in the share
+            t = places[group, k] - i
+            a, b = -t * (t - 1) * (t - 2) / 6, (t + 1) * (t - 1) * (t - 2) / 2
+            c, d = -(t + 1) * t * (t - 2) / 2, (t + 1) * t * (t - 1) / 6
+            p, s = peak[group, i - 1 : i + 3], scale[group, i - 1 : i + 3]
+            for h in range(columns):
+                off = a * s[0, h] + b * s[1, h] + c * s[2, h] + d * s[3, h] - nodes[group, k]
+                off = min(max(off, -2.5), 2.5)  # hopeless models stay mild, or splines would ring
+                loss = off * off * (1 / 2 + off * (1 / 6 + off / 24))  # exp(off) - off - 1
+                values[k, h] = a * p[0, h] + b * p[1, h] + c * p[2, h] + d * p[3, h]
+                values[k, h] += log_weight[group, k] - count[group] / 2 * loss
+        for h in range(columns):
+            top, total = values[0, h], 0.0
+            for k in range(len(values)):
+                top = max(top, values[k, h])
+            for k in range(len(values)):
+                total += np.exp(np.float32(max(values[k, h] - top, -30.0)))
+            result[group, h] = top + np.log(total)
+    return result
+
+
+class Likelihood:
+    """Log-likelihoods at one exposure, each up to a constant for its group.
+
+    A scale is ln(true roughness / measured roughness). `scale` holds the best one and `peak` the
+    log-likelihood there, both (groups, SHARES, ANGLES). Unless `noisy`, the one share is zero.
+    """
+
+    def __init__(self, steps: Steps, exposure: float, noisy: bool = True) -> None:
+        self.roughness = steps.roughness
+        self.count = steps.counts * steps.values.shape[1]
+        unit = np.repeat(np.sqrt(steps.roughness), steps.counts)[:, None]
+        values = (steps.values / unit).astype(np.float32)
+        sums = _scan(values, steps.history, steps.offsets, *_whitening(exposure, noisy))
+        gains, squares = sums.reshape(2, len(steps), -1, len(ANGLES))
+        self.scale = np.log(squares / self.count[:, None, None])
+        self.peak = gains - self.count[:, None, None] / 2 * self.scale
+
+    def at_noise(self, noise: Any, nodes: np.ndarray, log_weight: np.ndarray) -> np.ndarray:
+        """(groups, ANGLES) at one localisation error, or one per group.
+
+        The scale is summed over `nodes` with `log_weight`, both (groups, K).
+        """
+        share = (6 * noise**2 / self.roughness)[:, None] * np.exp(-nodes)
+        angle = np.arcsin(np.arcsin(np.sqrt(share.clip(0, 1))) / (np.pi / 2))
+        places = angle / (np.pi / 2) * (len(SHARES) - 1)
+        return _sum_over_scales(self.peak, self.scale, self.count, places, nodes, log_weight)
