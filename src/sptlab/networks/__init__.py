@@ -1,0 +1,1 @@
+"""Plain torch modules, their input features and the shipped weights."""

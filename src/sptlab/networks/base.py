@@ -1,0 +1,47 @@
+"""What training and analyses need from a network."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from sptlab.options import Options
+from sptlab.simulate.batch import Batch, windows
+from sptlab.tracks import Tracks
+
+POINTS_AT_ONCE = 16_000  # activations of this many points stay in the processor's cache
+
+# Column name -> a value per track or per point. "variant/name" is another estimate of "name".
+Prediction = dict[str, np.ndarray]
+
+
+class Network(nn.Module, ABC):
+    architecture: Options  # with the class, all that is needed to build it again
+    targets: tuple[str, ...]  # the channels that `loss` reads
+
+    @abstractmethod
+    def __init__(self, **architecture: Any) -> None:
+        super().__init__()
+
+    @abstractmethod
+    def loss(self, batch: Batch) -> torch.Tensor: ...
+
+    @abstractmethod
+    def estimate(self, batch: Batch) -> Prediction: ...
+
+    @torch.inference_mode()
+    def estimate_windows(self, tracks: Tracks, starts: np.ndarray, steps: int) -> Prediction:
+        """Estimates for gap-free windows, which are gathered a batch at a time."""
+        self.eval()
+        device, size = next(self.parameters()).device, max(POINTS_AT_ONCE // steps, 1)
+        result: Prediction = {}
+        for first in range(0, len(starts), size):
+            batch = windows(tracks, starts[first : first + size], steps)
+            estimates = self.estimate({name: value.to(device) for name, value in batch.items()})
+            for name, values in estimates.items():
+                if name not in result:
+                    result[name] = np.empty((len(starts), *values.shape[1:]))
+                result[name][first : first + size] = values
+        return result
