@@ -1,0 +1,1 @@
+"""Metrics, and evaluators that see only predictions and truth."""

@@ -1,0 +1,37 @@
+"""Scores, as fractions or in the unit of the quantity."""
+
+import numpy as np
+from scipy.fft import irfft, next_fast_len, rfft
+
+
+def mae(estimate: np.ndarray, truth: np.ndarray) -> float:
+    return float(np.mean(np.abs(estimate - truth)))
+
+
+def rmse(estimate: np.ndarray, truth: np.ndarray) -> float:
+    return float(np.sqrt(np.mean((estimate - truth) ** 2)))
+
+
+def coverage(low: np.ndarray, high: np.ndarray, truth: np.ndarray) -> float:
+    return float(np.mean((low <= truth) & (truth <= high)))
+
+
+def autocorrelation(paths: np.ndarray) -> np.ndarray:
+    """⟨X(t)·X(t + lag)⟩ about each track's mean: (tracks, points, dims) to (tracks, points)."""
+    points = paths.shape[1]
+    size = next_fast_len(2 * points)
+    power = np.abs(rfft(paths - paths.mean(axis=1, keepdims=True), size, axis=1)) ** 2
+    return irfft(power.sum(axis=2), size)[:, :points] / points
+
+
+def autocorrelation_errors(estimate: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
+    """RMSE between autocorrelations, (tracks, lags): at lag 0, and over the long lags.
+
+    Lag 0 holds the noise that is left. The long lags start at twice the lag where the true curve
+    has halved, and each curve's mean over them is removed.
+    """
+    halved = np.argmax(truth <= truth[:, :1] / 2, axis=1)
+    long = np.arange(truth.shape[1]) >= np.minimum(2 * halved, truth.shape[1] - 1)[:, None]
+    difference = estimate - truth
+    centred = difference - difference.mean(axis=1, where=long, keepdims=True)
+    return rmse(estimate[:, 0], truth[:, 0]), float(np.sqrt(np.mean(centred**2, where=long)))

@@ -1,0 +1,49 @@
+"""Tables for the terminal, the page and spreadsheets."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+# Text that a spreadsheet would run. A signed number is not a formula.
+FORMULA = r"^(?![+-][\d.]+$)(?=[=+\-@\t\r])"
+
+
+def _cell(value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    return f"{value:.4g}" if isinstance(value, float | np.floating) else str(value)
+
+
+def as_text(table: pd.DataFrame) -> list[list[str]]:
+    return [[_cell(value) for value in row] for row in table.astype(object).to_numpy()]
+
+
+def print_table(table: pd.DataFrame, title: str = "") -> None:
+    shown = Table(title=Text(title) or None, title_justify="left", box=box.SIMPLE_HEAD)
+    for column in table.columns:
+        shown.add_column(Text(column), overflow="fold")
+    for row in as_text(table):
+        shown.add_row(*map(Text, row))
+    Console().print(shown)
+
+
+def _defused(column: pd.Series) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(column):
+        return column
+    codes, names = pd.factorize(column)
+    text = pd.Series(list(map(str, names)), dtype=object).str.replace(FORMULA, "'", regex=True)
+    return pd.Series(pd.array(text, dtype="str").take(codes, allow_fill=True), column.index)
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Missing values are empty cells. Text that starts like a formula gets a leading quote."""
+    safe = pd.DataFrame({name: _defused(column) for name, column in table.items()}, copy=False)
+    pyarrow.csv.write_csv(pa.Table.from_pandas(safe, preserve_index=False), path)
