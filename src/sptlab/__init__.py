@@ -10,9 +10,9 @@ _HOMES = {
     "SptlabError": "errors",
     "Tracks": "tracks",
     "analyze": "analyses",
-    "evaluate": "training",
+    "evaluate": "training.api",
     "read": "io",
-    "train": "training",
+    "train": "training.api",
 }
 __all__ = list(_HOMES)
 

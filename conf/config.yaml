@@ -1,0 +1,23 @@
+defaults:
+  - _self_
+  - data: fbm
+  - model: hurst
+  - evaluator: regression
+  - trainer: default
+  - logger: local
+  - experiment: null
+  - debug: null
+  - override hydra/job_logging: disabled
+
+name: run
+seed: 0
+out: null # a new folder under outputs/
+baselines: {} # name -> model, scored beside the model; null leaves one out
+
+hydra:
+  output_subdir: null
+  run:
+    dir: ${out}
+  sweep:
+    dir: ${out}
+    subdir: ${hydra.job.num}

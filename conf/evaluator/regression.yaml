@@ -1,0 +1,2 @@
+_target_: sptlab.evaluation.regression.Regression
+target: hurst

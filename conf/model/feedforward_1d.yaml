@@ -1,0 +1,3 @@
+defaults: [feedforward_2d, _self_]
+network:
+  features: first_axis

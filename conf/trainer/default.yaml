@@ -1,0 +1,7 @@
+# All but `validations` go to Lightning's Trainer; add another of its arguments with +trainer.NAME=
+max_steps: 4000
+validations: 10 # each also writes a checkpoint
+accelerator: auto
+devices: 1
+log_every_n_steps: 50
+enable_progress_bar: true

@@ -1,0 +1,149 @@
+"""Composing configs, reading saved ones safely, and building what they describe."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import hydra
+import yaml
+from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException, InstantiationException, MissingConfigException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+from pydantic import ValidationError
+
+from sptlab.errors import SptlabError, unknown
+from sptlab.options import explain
+
+CONF = Path(str(files("sptlab.conf").joinpath("config.yaml"))).parent
+GROUPS = ("data", "model", "evaluator", "trainer", "logger")
+KEYS = {*GROUPS, "baselines", "name", "seed", "out"}
+PATH_KEYS = ("out", "data.path")
+
+Config = dict[str, Any]
+
+
+def options_of(group: str) -> list[str]:
+    paths = (CONF / group).rglob("*.yaml")
+    return sorted(path.relative_to(CONF / group).with_suffix("").as_posix() for path in paths)
+
+
+def _literal(node: Any) -> Any:
+    """The same values, in which OmegaConf will find no interpolation."""
+    if isinstance(node, dict):
+        return {key: _literal(value) for key, value in node.items()}
+    if isinstance(node, list):
+        return [_literal(value) for value in node]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", node) if isinstance(node, str) else node
+
+
+def _targets(node: Any) -> set[str]:
+    """The classes and functions that a config names."""
+    if isinstance(node, dict):
+        own = {str(node["_target_"])} if "_target_" in node else set()
+        return own | _targets(list(node.values()))
+    return set().union(*map(_targets, node)) if isinstance(node, list) else set()
+
+
+@cache
+def _packaged() -> dict[Path, Any]:
+    return {p.relative_to(CONF): yaml.safe_load(p.read_bytes()) for p in CONF.rglob("*.yaml")}
+
+
+def protect_paths(overrides: Sequence[str]) -> list[str]:
+    """Quote the values that are paths, so that Hydra's grammar leaves them alone."""
+    result = []
+    for override in overrides:
+        key, _, value = override.partition("=")
+        is_list = value.startswith("[") and not Path(value).exists()
+        quoted = value[:1] in "'\"" and value[:1] == value[-1:]
+        if key in PATH_KEYS and not is_list and not quoted:
+            override = f"{key}={QuotedString(_literal(value), Quote.single).with_quotes()}"
+        result.append(override)
+    return result
+
+
+def value_of(key: str, overrides: Sequence[str]) -> str | None:
+    values = [item.partition("=")[2] for item in overrides if item.partition("=")[0] == key]
+    return values[-1] if values else None
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn Hydra's errors into ours: its advice to add a mistyped key with + hides the typo."""
+    try:
+        yield
+    except MissingConfigException as error:
+        group, _, name = (error.missing_cfg_file or "").partition("/")
+        known = options_of(group)
+        raise (unknown(group, name, known) if known else SptlabError(str(error))) from None
+    except MissingMandatoryValue as error:
+        raise SptlabError(f"{error.full_key}= is needed.") from None
+    except (HydraException, OmegaConfBaseException) as error:
+        if key := re.match(r"Could not override '([^']*)'\.\s+To append", str(error)):
+            raise unknown("option", key[1], _known_keys()) from None
+        raise SptlabError(str(error).split("\nSee https")[0].strip()) from None
+
+
+def _known_keys() -> set[str]:
+    def paths(node: Any, prefix: str) -> Iterator[str]:
+        for key, value in node.items() if isinstance(node, dict) else ():
+            if not str(key).startswith("_") and key != "defaults":
+                yield f"{prefix}.{key}"
+                yield from paths(value, f"{prefix}.{key}")
+
+    nodes = [(path.parts[0], node) for path, node in _packaged().items() if path.parts[0] in GROUPS]
+    return KEYS | {"experiment", "debug"} | {key for g, node in nodes for key in paths(node, g)}
+
+
+def resolve(config: DictConfig) -> Config:
+    plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    for key in plain.keys() - KEYS:
+        raise unknown("option", key, KEYS)
+    if not isinstance(plain["seed"], int) or plain["seed"] < 0:
+        raise SptlabError(f"seed={plain['seed']}: a seed is a whole number from 0 up.")
+    return plain
+
+
+def compose(overrides: Sequence[str], name: str = "config") -> Config:
+    with explained(), hydra.initialize_config_module("sptlab.conf"):
+        return resolve(hydra.compose(name, protect_paths(overrides)))
+
+
+def compose_saved(folder: Path, overrides: Sequence[str]) -> Config:
+    """A run's config with overrides; `data=NAME` and its like replace that whole group.
+
+    The run may be someone else's: its text is never interpolated, and it can name only the
+    classes and functions that the packaged configs name.
+    """
+    try:
+        saved = yaml.safe_load((folder / "config.yaml").read_bytes())
+        saved = _literal({key: saved[key] for key in KEYS})
+    except (yaml.YAMLError, KeyError, TypeError) as error:
+        raise SptlabError(f"{folder / 'config.yaml'} is damaged: {error}") from None
+    for target in _targets(saved) - _targets(list(_packaged().values())):
+        raise SptlabError(f"{folder} names code that a saved run may not start: {target}.")
+    replaced = [group for group in GROUPS if value_of(group, overrides)]
+    kept = {key: value for key, value in saved.items() if key not in replaced}
+    defaults = [*({group: "???"} for group in replaced), "_self_"]
+    ConfigStore.instance().store("saved", kept | {"defaults": defaults})
+    return compose(overrides, "saved")
+
+
+def build(config: Config, name: str) -> Any:
+    """Make the object that a resolved config describes."""
+    try:
+        return hydra.utils.instantiate(
+            _literal(config),  # Hydra would interpolate the resolved text a second time
+            _convert_="all",
+            _execution_whitelist_=hydra.utils.UNSAFE_DISABLE_EXECUTION_CHECKS,
+        )
+    except InstantiationException as error:
+        cause = error.__cause__ or error
+        message = explain(cause) if isinstance(cause, ValidationError) else cause
+        raise SptlabError(f"{name}: {message}") from None

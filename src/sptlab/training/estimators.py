@@ -1,0 +1,86 @@
+"""Everything that is scored: `fit(data)`, then `predict(tracks)`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+
+from sptlab.errors import SptlabError
+from sptlab.evaluation.base import Evaluator
+from sptlab.networks import store
+from sptlab.networks.base import Network, Prediction
+from sptlab.simulate.batch import Domain
+from sptlab.tracks import Tracks
+from sptlab.training.data import Data, without_truth
+from sptlab.training.module import Learner, Optimizer
+from sptlab.training.trainer import Session
+
+
+class Estimator(Protocol):
+    def fit(self, data: Data, evaluator: Evaluator, session: Session) -> None: ...
+
+    def predict(self, tracks: Tracks) -> Prediction: ...
+
+    def load(self, folder: Path) -> None:
+        """Take up what `fit` left in its session's folder."""
+
+
+def predict(estimator: Estimator, parts: list[Tracks]) -> Prediction:
+    each = [estimator.predict(without_truth(part)) for part in parts]
+    return {name: np.concatenate([part[name] for part in each]) for name in each[0]}
+
+
+def validation_scores(estimator: Estimator, data: Data, evaluator: Evaluator) -> dict[str, float]:
+    if not data.validation:
+        return {}
+    scores = evaluator.score(predict(estimator, data.validation), data.validation)
+    return {f"val/{name}": value for name, value in scores.items()}
+
+
+@dataclass
+class Formula:
+    """An estimator with nothing to fit."""
+
+    function: Callable[[Tracks], Prediction]
+
+    def fit(self, data: Data, evaluator: Evaluator, session: Session) -> None:
+        pass
+
+    def predict(self, tracks: Tracks) -> Prediction:
+        return self.function(tracks)
+
+    def load(self, folder: Path) -> None:
+        pass
+
+
+class Trained:
+    """A network whose `fit` is a Lightning run."""
+
+    def __init__(self, network: Network, optimizer: dict[str, Any]) -> None:
+        self.network, self.optimizer = network, Optimizer.parse(optimizer)
+        self.domain: Domain | None = None
+
+    def fit(self, data: Data, evaluator: Evaluator, session: Session) -> None:
+        sample = data.batch(session.seed, 0, 0, torch.device("cpu"))
+        for name in set(self.network.targets) - set(sample):
+            raise SptlabError(f"The network learns {name!r}, which this data set does not have.")
+        self.domain = data.domain
+        session.fit(
+            Learner(
+                self.network,
+                self.optimizer,
+                data,
+                session.seed,
+                lambda: validation_scores(self, data, evaluator),
+            )
+        )
+        store.save(self.network, self.domain, session.folder / store.FILE)
+
+    def predict(self, tracks: Tracks) -> Prediction:
+        return self.network.estimate_windows(tracks, tracks.offsets[:-1], tracks.lengths[0] - 1)
+
+    def load(self, folder: Path) -> None:
+        self.network, self.domain = store.load(type(self.network), folder)

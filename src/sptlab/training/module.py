@@ -1,0 +1,94 @@
+"""The LightningModule that trains every network."""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import count
+from typing import Any, Literal
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from sptlab.errors import SptlabError
+from sptlab.networks.base import Network
+from sptlab.options import Options
+from sptlab.simulate.batch import Batch
+from sptlab.training.data import Data
+
+
+class Optimizer(Options):
+    """AdamW. The schedule spans `trainer.max_steps`, whatever that is."""
+
+    lr: PositiveFloat
+    weight_decay: NonNegativeFloat
+    schedule: Literal["constant", "cosine"]
+    warmup: float = Field(ge=0, lt=1)  # share of the steps
+
+    def rate(self, step: int, steps: int) -> float:
+        rise = min((step + 1) / max(self.warmup * steps, 1), 1)
+        fall = (1 + math.cos(math.pi * step / steps)) / 2 if self.schedule == "cosine" else 1
+        return self.lr * rise * fall
+
+
+class Learner(pl.LightningModule):
+    """Data, dropout and learning rate all follow from the step, so a resumed run is exact."""
+
+    def __init__(
+        self,
+        network: Network,
+        optimizer: Optimizer,
+        data: Data,
+        seed: int,
+        validate: Callable[[], dict[str, float]],
+    ) -> None:
+        super().__init__()
+        self.network, self.plan, self.data, self.seed = network, optimizer, data, seed
+        self.validate = validate
+        self.losses: list[torch.Tensor] = []
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        plan = self.plan
+        return torch.optim.AdamW(
+            self.parameters(), plan.lr, weight_decay=plan.weight_decay, fused=True
+        )
+
+    def train_dataloader(self) -> "Stream":
+        return Stream(self)
+
+    def val_dataloader(self) -> list[int]:
+        return [0]  # one step, in which `validate` scores the whole set
+
+    def training_step(self, batch: Batch, index: int) -> torch.Tensor:
+        step = self.global_step
+        for group in self.trainer.optimizers[0].param_groups:
+            group["lr"] = self.plan.rate(step, self.trainer.max_steps)
+        dropout = np.random.SeedSequence([self.seed, self.global_rank, step]).generate_state(1)[0]
+        torch.default_generator.manual_seed(int(dropout))
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(int(dropout))
+        loss = self.network.loss(batch)
+        self.losses.append(loss.detach())
+        every = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
+        if (step + 1) % every == 0:  # logging costs as much as a step
+            mean, self.losses = torch.stack(self.losses).mean(), []
+            if not mean.isfinite():
+                raise SptlabError(f"The loss is {mean} at step {step}. Lower model.optimizer.lr.")
+            self.log("loss", mean, prog_bar=True)
+        return loss
+
+    def validation_step(self, *_: Any) -> None:
+        for name, value in self.validate().items():
+            self.log(name, value, batch_size=1, prog_bar=name == "val/mae")
+
+
+class Stream:
+    """Endless batches, from the step that the trainer has reached."""
+
+    def __init__(self, learner: Learner) -> None:
+        self.learner = learner
+
+    def __iter__(self) -> Iterator[Batch]:
+        me = self.learner
+        for step in count(me.global_step):
+            yield me.data.batch(me.seed, me.global_rank, step, me.device)
