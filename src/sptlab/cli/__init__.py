@@ -1,0 +1,52 @@
+"""The `sptlab` command."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+
+from sptlab.errors import SptlabError, unknown
+
+# command -> its module, its arguments, and what it does. Modules load on use, to start quickly.
+COMMANDS = {
+    "train": ("runs", "experiment=NAME [key=value ...]", "train and score; -m runs a grid"),
+    "evaluate": ("runs", "RUN [key=value ...]", "score a run on other data"),
+    "simulate": ("simulate", "data=NAME out=FILE.csv", "write tracks with their ground truth"),
+    "analyze": ("tracks", "METHOD PATH... [key=value ...]", "apply a method to your tracks"),
+    "inspect": ("tracks", "PATH... [key=value ...]", "show what is read, and what methods can use"),
+}
+EXAMPLES = """Examples:
+  sptlab train experiment=hurst
+  sptlab train -m experiment=hurst seed=0,1 logger=wandb
+  sptlab analyze hurst spots.csv dt=0.04 pixel_size=0.35
+
+`sptlab COMMAND --help` lists a command's options."""
+
+
+def usage(command: str) -> str:
+    return f"sptlab {command} {COMMANDS[command][1]}"
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    try:
+        if command in ("-h", "--help"):
+            lines = [f"  {usage(name):48} {what}" for name, (_, _, what) in COMMANDS.items()]
+            print("Learn from single-particle trajectories.\n", *lines, "", EXAMPLES, sep="\n")
+        elif command == "--version":
+            print(f"sptlab {version('sptlab')}")
+        elif command in COMMANDS:
+            getattr(import_module(f"sptlab.cli.{COMMANDS[command][0]}"), command)(rest)
+        else:
+            raise unknown("command", command, COMMANDS)
+    except (SptlabError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt as stop:
+        print(f"Stopped. {stop}", file=sys.stderr)
+        return 130
+    return 0
+
+
+def wants_help(arguments: Sequence[str]) -> bool:
+    return not arguments or not {"-h", "--help"}.isdisjoint(arguments)

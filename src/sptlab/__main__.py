@@ -1,0 +1,3 @@
+from sptlab.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""The Hurst exponent of each track and each sliding window."""

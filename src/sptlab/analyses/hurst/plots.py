@@ -1,0 +1,90 @@
+"""Figures of the Hurst analysis."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from sptlab.classical.distribution import CENTRES, Density
+from sptlab.report.figures import Plot
+from sptlab.tracks import Tracks
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+LABELS = {"hurst": "H", "anisotropy": "anisotropy"}
+COLOURS = {"hurst": "RdYlBu_r", "anisotropy": "viridis"}
+MOST_POINTS = 2000
+
+
+def describe(
+    tracks: Tracks,
+    per_track: dict[str, np.ndarray],
+    per_point: dict[str, np.ndarray],
+    densities: dict[str, Density],
+    cells: pd.DataFrame,
+    side: float,
+) -> dict[str, Plot]:
+    plots = {}
+    if np.isfinite(per_track["hurst"]).any():
+        plots["tracks"] = Plot("H of whole tracks.", partial(_draw_tracks, per_track["hurst"]))
+    if "hurst" not in densities:
+        return plots
+    best = int(np.bincount(tracks.owner, np.isfinite(per_point["hurst"])).argmax())
+    name = f"track {tracks.ids[best]} of {tracks.sources[tracks.source[best]].name}"
+    plots["along_track"] = Plot(
+        f"H along {name}, with its 90% interval; at most {MOST_POINTS} frames are shown.",
+        partial(_draw_along, tracks, per_point, best),
+    )
+    for name, density in densities.items():
+        modes = ", ".join(f"{mode:.2f}" for mode in density.modes)
+        plots[f"{name}_windows"] = Plot(
+            f"The distribution of {LABELS[name]} over all windows. Modes: {modes}.",
+            partial(_draw_density, per_point[name], density, LABELS[name]),
+        )
+    if tracks.dims > 1:
+        file = cells["file"].value_counts().index[0]
+        for name in densities:
+            plots[f"{name}_map"] = Plot(
+                f"Mean {LABELS[name]} in cells of {side:g} {tracks.unit}, for {file}.",
+                partial(_draw_map, cells[cells["file"] == file], name, side, tracks.unit),
+            )
+    return plots
+
+
+def _draw_tracks(hurst: np.ndarray, ax: "Axes") -> None:
+    ax.stairs(*np.histogram(hurst, 40, (0, 1)), fill=True)
+    ax.axvline(0.5, color="grey", linestyle=":", label="plain diffusion")
+    ax.axvline(np.nanmedian(hurst), color="C1", label="median")
+    ax.set(xlabel="H", ylabel="tracks", xlim=(0, 1))
+    ax.legend()
+
+
+def _draw_along(tracks: Tracks, per_point: dict[str, np.ndarray], track: int, ax: "Axes") -> None:
+    points = np.arange(*tracks.offsets[track : track + 2])
+    points = points[np.isfinite(per_point["hurst"][points]).argmax() :][:MOST_POINTS]
+    time = tracks.frames[points] * tracks.dt[track]
+    ax.fill_between(time, per_point["hurst_q05"][points], per_point["hurst_q95"][points], alpha=0.3)
+    ax.plot(time, per_point["hurst"][points], linewidth=1)
+    ax.axhline(0.5, color="grey", linestyle=":")
+    ax.set(xlabel=f"time ({tracks.time_unit})", ylabel="H", ylim=(0, 1))
+
+
+def _draw_density(values: np.ndarray, density: Density, label: str, ax: "Axes") -> None:
+    ax.stairs(*np.histogram(values, 40, (0, 1), density=True), fill=True, alpha=0.4)
+    ax.plot(CENTRES, density.values, color="C0")
+    for mode in density.modes:
+        ax.axvline(mode, color="C1")
+    ax.set(xlabel=f"{label} of a window", ylabel="probability density", xlim=(0, 1))
+
+
+def _draw_map(cells: pd.DataFrame, name: str, side: float, unit: str, ax: "Axes") -> None:
+    x, y = cells["x"].to_numpy(), cells["y"].to_numpy()
+    side *= np.ceil(max(np.ptp(x), np.ptp(y), side) / side / 500)  # no finer than the picture
+    edges = [v.min() + side * (np.arange(round(np.ptp(v) / side) + 2) - 0.5) for v in (x, y)]
+    total, count = (np.histogram2d(x, y, edges, weights=w)[0] for w in (cells[name], None))
+    mean = total / np.where(count, count, np.nan)
+    image = ax.pcolormesh(*edges, mean.T, cmap=COLOURS[name], vmin=0, vmax=1)
+    ax.figure.colorbar(image, ax=ax, label=LABELS[name])
+    ax.set(xlabel=f"x ({unit})", ylabel=f"y ({unit})", aspect="equal", facecolor="0.85")

@@ -1,0 +1,132 @@
+"""Whole tracks by the likelihood and windows by the network, file by file."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sptlab.analyses.camera import camera_estimates, file_row
+from sptlab.analyses.hurst import plots
+from sptlab.analyses.hurst.settings import Settings
+from sptlab.analyses.hurst.windows import WindowReader
+from sptlab.analyses.result import Estimate, Findings, blank, fill
+from sptlab.analyses.survey import Survey
+from sptlab.classical.camera_fit import CameraFit, fit_camera
+from sptlab.classical.distribution import MOMENTS, Density, moments
+from sptlab.classical.fbm_likelihood import Steps
+from sptlab.classical.hurst import bayes
+from sptlab.tracks import Tracks
+
+CAMERA_STEPS = 100_000  # the camera then adds under 0.01 to the error of H
+INTERVAL = ("hurst", "hurst_q05", "hurst_q95")
+MATCHED = {"hurst": "hurst_from_moments", "anisotropy": "hurst_from_anisotropy"}
+ENOUGH_WINDOWS = 10  # separate windows that four moments take
+
+
+def run(survey: Survey, settings: Settings) -> Findings:
+    tracks = survey.tracks
+    reader = WindowReader(settings, tracks.dims)
+    per_track = blank(len(tracks), *INTERVAL, *MATCHED.values())
+    per_point = blank(len(tracks.frames), *INTERVAL, "hurst_tandem", "anisotropy")
+    survey.skip(Steps.of(tracks).straight, "no random motion: all steps are equal")
+
+    files, matches, camera = [], [], []
+    for rows, points, part in survey.by_file(survey.usable):
+        source, steps = part.sources[part.source[0]], Steps.of(part)
+        fit = fit_camera(steps, *settings.known_camera(source), CAMERA_STEPS)
+        reader.check(fit, np.median(steps.roughness), source.name)
+        whole = _whole_tracks(steps, fit)
+        # Noise explains all the roughness, and the track says next to nothing about H.
+        moving = (6 * fit.best.noise**2 < 0.8 * steps.roughness) | (
+            whole["hurst_q95"] - whole["hurst_q05"] < 0.8
+        )
+        survey.skip(rows[~moving], "no motion beyond the localisation error")
+        fill(per_track, rows[moving], {name: values[moving] for name, values in whole.items()})
+        camera = camera_estimates(fit, source, part.unit)
+        files.append(file_row(source, [_median(whole["hurst"][moving]), *camera]))
+
+        starts = _moving_windows(part, moving, settings.window)
+        if not len(starts):
+            continue
+        windows = reader.read(part, starts, fit.cameras(settings.window))
+        fill(per_point, points[starts + (settings.window + 1) // 2], windows)
+        enough = ENOUGH_WINDOWS * settings.window
+        if len(starts) < enough:
+            continue
+        owner = part.owner[starts]
+        long = np.bincount(owner, minlength=len(part)) >= enough
+        for name, curves in reader.curves(fit.best, np.median(steps.roughness[owner])).items():
+            each = moments(windows[name], owner, len(part))
+            per_track[MATCHED[name]][rows[long]] = curves.match(each[long])
+            pooled = moments(windows[name], 0 * owner, 1)
+            files[-1][MATCHED[name]] = curves.match(pooled)[0]
+            own = {"moment": MOMENTS, "value": pooled[0], "hurst": curves.match_each(pooled[0])}
+            matches.append(pd.DataFrame({"file": source.name, "quantity": name} | own))
+
+    densities = dict(_densities(per_point, settings.window))
+    estimates = [_median(per_track["hurst"][survey.usable]), *(camera if len(files) == 1 else [])]
+    cells, side = _map(survey.tracks, per_point, settings.grid)
+    tables = {"files": pd.DataFrame(files or {"file": []}), "map": cells}
+    tables["moments"] = pd.concat(matches or [pd.DataFrame({"file": []})], ignore_index=True)
+    summary: dict[str, Any] = {f"{name}_modes": d.modes for name, d in densities.items()}
+    for name in MATCHED.values():
+        if len(files) == 1 and name in files[0]:
+            meaning = "H of the one fBm whose windows match in four moments"
+            estimates.append(Estimate(name, meaning, files[0][name]))
+    return Findings(
+        title="Hurst exponent",
+        estimates=estimates,
+        per_track=per_track,
+        per_point=per_point,
+        summary=summary | {"grid": side},
+        tables=tables,
+        shown={"files": "Files", "moments": "H from each moment of the windows' distributions"},
+        plots=plots.describe(survey.tracks, per_track, per_point, densities, cells, side),
+    )
+
+
+def _whole_tracks(steps: Steps, fit: CameraFit) -> dict[str, np.ndarray]:
+    result = blank(len(steps), *INTERVAL)
+    for rows, cameras in fit.groups(steps.counts):
+        each = [(camera.exposure, np.full(len(rows), camera.noise)) for camera in cameras]
+        fill(result, rows, bayes(steps.select(rows), each))
+    return result
+
+
+def _moving_windows(tracks: Tracks, keep: np.ndarray, steps: int) -> np.ndarray:
+    """The first points of the gap-free windows in which the position changes."""
+    starts = np.flatnonzero((tracks.run_length >= steps) & keep[tracks.owner]) - steps
+    moves = np.append(0, np.cumsum(np.diff(tracks.positions, axis=0).any(axis=1)))
+    return starts[moves[starts + steps] > moves[starts]]
+
+
+def _median(hurst: np.ndarray) -> Estimate:
+    median = np.median(hurst) if len(hurst) else np.nan
+    return Estimate("hurst", f"median of {len(hurst)} tracks; 0.5 is plain diffusion", median)
+
+
+def _densities(per_point: dict[str, np.ndarray], window: int) -> Iterator[tuple[str, Density]]:
+    for name in MATCHED:
+        values = per_point[name][np.isfinite(per_point[name])]
+        if len(values):
+            yield name, Density.of(values, len(values) / window)
+
+
+def _map(
+    tracks: Tracks, per_point: dict[str, np.ndarray], side: float | None
+) -> tuple[pd.DataFrame, float]:
+    """Means over the windows that are centred in each square cell, seen along z."""
+    known = np.isfinite(per_point["hurst"])
+    places = tracks.positions[known, :2]
+    if side is None:
+        extent = np.ptp(places, axis=0).max() if len(places) else 0
+        side = float(f"{extent / 60:.2g}") or 1.0
+    cell = dict(zip("xy", np.floor(places / side).T, strict=False))
+    values = {name: per_point[name][known] for name in MATCHED}
+    frame = pd.DataFrame({"file": tracks.source[tracks.owner[known]]} | cell | values)
+    groups = frame.groupby(["file", *cell])
+    table = groups.mean().assign(windows=groups.size()).reset_index()
+    table[list(cell)] = (table[list(cell)] + 0.5) * side
+    table["file"] = pd.Categorical.from_codes(table["file"], [s.name for s in tracks.sources])
+    return table, side

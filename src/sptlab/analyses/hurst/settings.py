@@ -1,0 +1,33 @@
+"""Options of the Hurst analysis, and the tracks that it can use."""
+
+from pathlib import Path
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+from sptlab.analyses.camera import CameraSettings
+from sptlab.analyses.survey import motionless, step_counts
+from sptlab.tracks import Tracks
+
+ENOUGH = 15  # steps for a whole track, however long the window
+
+
+class Settings(CameraSettings):
+    """The Hurst exponent of each track and each sliding window."""
+
+    window: int = Field(15, ge=5)
+    """Steps per window."""
+
+    weights: Path | None = None
+    """A run whose network reads the windows, in place of the shipped one."""
+
+    grid: PositiveFloat | None = None
+    """Side of the maps' cells, in µm; by default a sixtieth of the field."""
+
+    def unusable(self, tracks: Tracks) -> dict[str, np.ndarray]:
+        fewest = min(self.window, ENOUGH)
+        return {
+            f"too short: fewer than {fewest} single-frame steps": step_counts(tracks) < fewest,
+            "too many gaps: few steps adjoin each other": step_counts(tracks, 2) < fewest // 2,
+            "constant position": motionless(tracks),
+        }

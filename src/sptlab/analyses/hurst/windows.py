@@ -1,0 +1,101 @@
+"""The network's reading of sliding windows, measured and simulated."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from sptlab.analyses.hurst.settings import Settings
+from sptlab.classical.camera_fit import Camera, CameraFit
+from sptlab.classical.distribution import MomentCurves
+from sptlab.classical.shape import anisotropy
+from sptlab.errors import SptlabError
+from sptlab.networks import store
+from sptlab.networks.base import Prediction
+from sptlab.networks.hurst import HurstNetwork
+from sptlab.simulate.batch import generator, to_tracks
+from sptlab.simulate.camera import EXPOSURE, NOISE, step_covariance
+from sptlab.simulate.fbm import fbm_paths
+from sptlab.tracks import Tracks
+
+SIMULATED = 20_000  # windows behind the moment curves
+
+
+class WindowReader:
+    def __init__(self, settings: Settings, dims: int) -> None:
+        path = (
+            settings.weights.expanduser()
+            if settings.weights
+            else store.SHIPPED / "hurst.safetensors"
+        )
+        self.network, self.domain = store.load(HurstNetwork, path)
+        self.steps, self.dims, self.seed = settings.window, dims, settings.seed
+        self.name = (
+            f"The network of {settings.weights}" if settings.weights else "The shipped network"
+        )
+        self._curves: dict[tuple[float, float], dict[str, MomentCurves]] = {}
+        fewest, most = self.domain.steps
+        if not fewest <= self.steps <= most:
+            span = f"{fewest} to {most}" if fewest < most else most
+            raise SptlabError(
+                f"{self.name} was trained on windows of {span} steps, not {self.steps}. "
+                "Change window=, or train one with data.steps= and name it in weights=."
+            )
+        if dims not in self.domain.dims:
+            seen = " and ".join(f"{d}D" for d in self.domain.dims)
+            raise SptlabError(
+                f"{self.name} was trained on {seen} tracks, and these are {dims}D. "
+                f"Leave out weights=, or train with data.dims={dims}."
+            )
+
+    def check(self, fit: CameraFit, roughness: float, file: str) -> None:
+        """Refuse a camera that would mislead a network which has never seen one."""
+        # What blur and noise add to the correlation of neighbouring Brownian steps
+        effect = fit.exposure / (6 - 2 * fit.exposure) - 2 * fit.noise**2 / roughness
+        if self.domain.ideal_camera and fit.weight[np.abs(effect) < 0.04].sum() < 0.05:
+            raise SptlabError(
+                f"{self.name} was trained without blur or localisation error, and would take "
+                f"those of {file} for anomalous diffusion. Leave out weights=, or train "
+                "experiment=shipped/hurst. If they truly have none, give exposure=0 "
+                "localization_error=0."
+            )
+
+    def read(self, tracks: Tracks, starts: np.ndarray, cameras: list[Camera]) -> Prediction:
+        """The mean over the cameras; their disagreement widens the interval."""
+        each = []
+        for camera in cameras:
+            known = {EXPOSURE: camera.exposure, NOISE: camera.noise}
+            channels = {name: np.broadcast_to(v, len(tracks.frames)) for name, v in known.items()}
+            each.append(
+                self.network.estimate_windows(
+                    replace(tracks, channels=channels), starts, self.steps
+                )
+            )
+        mean = {name: np.mean([one[name] for one in each], axis=0) for name in each[0]}
+        hurst, spread = mean["hurst"], 1.645 * np.std([one["hurst"] for one in each], axis=0)
+        if "tandem/hurst" in mean:
+            mean["hurst_tandem"] = mean.pop("tandem/hurst")
+            mean["hurst_q05"] = np.maximum(hurst - np.hypot(hurst - mean["hurst_q05"], spread), 0)
+            mean["hurst_q95"] = np.minimum(hurst + np.hypot(hurst - mean["hurst_q95"], spread), 1)
+        return mean | {"anisotropy": anisotropy(tracks, starts, self.steps)}
+
+    def curves(self, camera: Camera, roughness: float) -> dict[str, MomentCurves]:
+        """The moments that plain fBm of this roughness would give through this camera."""
+        share = min(round(6 * camera.noise**2 / roughness * 25) / 25, 0.96)
+        if (camera.exposure, share) not in self._curves:
+            rng = generator(self.seed)
+            hurst = (torch.arange(SIMULATED, dtype=torch.float64)[:, None] + 0.5) / SIMULATED
+            exposure = torch.full_like(hurst, camera.exposure)
+            own = step_covariance(torch.arange(3.0), hurst, exposure, torch)
+            size = ((1 - share) / (2 * (own[:, :1] - own[:, 1:]))).sqrt()[..., None]
+            paths = size * fbm_paths(hurst, exposure, self.steps, self.dims, rng)
+            noise = np.sqrt(share / 6)
+            tracks = to_tracks(
+                {"positions": paths + noise * torch.randn(paths.shape, generator=rng)}
+            )
+            values = self.read(tracks, tracks.offsets[:-1], [Camera(camera.exposure, noise)])
+            self._curves[camera.exposure, share] = {
+                name: MomentCurves.of(hurst[:, 0].numpy(), values[name])
+                for name in ("hurst", "anisotropy")[: self.dims]
+            }
+        return self._curves[camera.exposure, share]
