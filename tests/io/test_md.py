@@ -215,11 +215,12 @@ FLIPPED = "xy xz yz pp pp pp\n0 15 5\n0 10 0\n0 10 0", "xy xz yz pp pp pp\n-5 10
         (TWO, {"molecules": True}, "need each atom's mass"),
         (TWO, {"molecules": True, "masses": "1:16"}, "need each atom's mass"),
         (dump("id x", ["1 0"]), {"molecules": True}, "no molecule ids"),
+        (dump("x", ["1", "2"], ["2"]), {}, "the atoms change at step 100"),
         (dump("id vx", ["1 0"]), {}, "no positions"),
         (dump("id x", *([f"1 {x}"] for x in (0, 4.5, 0.2, 5.1))), {}, "nearly half the box"),
         ("".join(snapshot(i, "id x", ["1 0"], b) for i, b in enumerate(FLIPPED)), {}, "flips"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_bad_dump_gets_one_message(write, text, options, message):
     with pytest.raises(SptlabError, match=f"^a.dump: .*{message}"):

@@ -54,6 +54,12 @@ def test_to_frame_reads_back_with_equal_ids_kept_apart():
     assert_frame_equal(again.to_frame(channels=True), tracks.to_frame(channels=True))
 
 
+def test_image_names_and_times_of_day_are_only_channels():
+    table = {"file": ["1.tif", "2.tif"], "time": ["9:00:01", "9:00:02"], "frame": [1, 2]}
+    tracks = tracks_of(table | {"x": [0.5, 1.5]})
+    assert (tracks.lengths.tolist(), set(tracks.channels)) == ([2], {"file_", "time"})
+
+
 def test_the_frame_is_neither_changed_nor_shared():
     table = pd.DataFrame({"track": 0, "frame": [0, 1], "x": [1.0, 2.0], "angle": [3.0, 4.0]})
     before = table.copy()
@@ -193,6 +199,8 @@ def test_times_that_repeat_from_rounding_are_successive_frames():
     assert_array_equal(tracks.frames, np.arange(3000))
     assert_array_equal(tracks.positions[:, 0], np.sin(np.arange(3000)))
     assert tracks.sources[0].dt == pytest.approx(1 / 145, rel=1e-5)
+    with pytest.raises(SptlabError):  # only the order of the rows could tell the repeats apart
+        tracks_of({"t": times[::-1], "x": np.sin(np.arange(3000))})
 
 
 def test_a_time_that_truly_repeats_is_a_fault():
@@ -213,6 +221,8 @@ def test_a_time_that_truly_repeats_is_a_fault():
         ({"x": range(5), "t": [0, 0.1, 0.2, 0.35, 0.45]}, {}, "not evenly spaced"),
         ({"x": [1, 2, 3], "frame": [0, 1, 2], "t": [0, 0.11, 5.22]}, {}, "is followed by"),
         ({"x": range(60), "t": (np.arange(60) / 60).round(2)}, {}, "from rounding or from gaps"),
+        ({"x": range(4), "t": [0, 0.1, 0.2, 1e19]}, {}, "too many frames"),
+        ({"x": [1, 2], "t": [0, 1e300]}, {}, "is not a time"),
         ({"x (px)": [1], "x (um)": [2]}, {}, "both .* could be x"),
         ({"x (px)": [1, 2], "y (um)": [2, 3]}, {}, "different units"),
         ({"x": [np.nan], "track": [1]}, {}, "no tracked points"),

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from sptlab.errors import SptlabError
+from sptlab.tracks.table import NoTracksError
 
 MAX_BYTES = 4 * 10**9
 MAX_EXPANSION = 200  # real data shrinks by less than 20 times
@@ -22,7 +23,7 @@ def _unzip(path: Path) -> IO[bytes]:
         names = [name for name in archive.namelist() if not name.endswith("/")]
         names = [name for name in names if not name.startswith("__MACOSX/")]
         if len(names) != 1:
-            raise SptlabError(f"the archive holds {len(names)} files. Unpack it into a folder.")
+            raise NoTracksError(f"the archive holds {len(names)} files. Unpack it into a folder.")
         return archive.open(names[0])
 
 

@@ -38,8 +38,8 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
     widths = [_width(row) for row, is_data in zip(rows, numeric, strict=True) if is_data]
     if not widths:
         raise NoTracksError(
-            f"it has no numbers in its first {len(rows)} rows, which start "
-            f"{' '.join(next(row for row in rows if any(row)))[:60]!r}. Give a table of positions."
+            f"it has no numbers after {' '.join(next(filter(any, rows)))[:60]!r}, "
+            f"up to row {HEAD_ROWS}. Give a table with a row for each point."
         )
     usual = max(set(widths), key=widths.count)
     # A title can mention x too, but it does not have the table's width.

@@ -53,10 +53,11 @@ def md_table(
         ids = atoms.pop("id", rows + 1)
         if np.any(ids[1:] == ids[:-1]):
             raise SptlabError(f"step {snapshot.step} has one atom id twice. Dump it again.")
-        if options.molecules and steps and not np.array_equal(ids, unwrap.ids):
+        needs_same_atoms = options.molecules or "id" not in snapshot.atoms
+        if needs_same_atoms and steps and not np.array_equal(ids, unwrap.ids):
             raise SptlabError(
-                f"the atoms change at step {snapshot.step}, which would move centres of mass. "
-                "Dump whole molecules, or leave out molecules=true."
+                f"the atoms change at step {snapshot.step}. Single atoms can then be followed, "
+                "by their ids: dump the column id, and leave out molecules=true."
             )
         positions = snapshot.positions[rows]
         images = None if snapshot.images is None else snapshot.images[rows]

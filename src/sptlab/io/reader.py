@@ -74,9 +74,7 @@ def _read_files(files: dict[Path, bool], options: ReadOptions) -> list[Tracks]:
                 elif format and (
                     files[path] or one_kind or format == "lammps" or suffix(path) in IN_FOLDERS
                 ):
-                    table = read_table(path, format, options)
-                    parts += build(table.named(names[path]), options)
-                    del table
+                    parts += build(read_table(path, format, options).named(names[path]), options)
                 else:
                     passed[names[path]] = None
         except NoTracksError as error:

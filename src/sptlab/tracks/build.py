@@ -6,22 +6,15 @@ import numpy as np
 import pandas as pd
 
 from sptlab.errors import SptlabError
-from sptlab.tracks import timing
 from sptlab.tracks.calibration import frame_interval, length_scale, stated_interval
-from sptlab.tracks.columns import find_columns, split_name
+from sptlab.tracks.clock import clock
+from sptlab.tracks.columns import split_name
 from sptlab.tracks.core import AXES, Source, Tracks
 from sptlab.tracks.options import ReadOptions
-from sptlab.tracks.points import LARGEST, in_order, role_values, track_codes, usable
-from sptlab.tracks.table import NoTracksError, Table, as_text, check_points, naming
-from sptlab.tracks.units import FRAME, time_unit
+from sptlab.tracks.points import gather, in_order, role_values, track_codes, usable
+from sptlab.tracks.roles import find_roles, with_tracker
+from sptlab.tracks.table import Table, as_text, check_points, naming
 
-# A column that only one tracker writes.
-TRACKERS = {
-    "POSITION_X": "TrackMate",
-    "positiont": "TrackMate",
-    "npscore": "MOSAIC",
-    "collection": "Imaris",
-}
 FORMAT_OPTIONS = {
     "timestep": "LAMMPS dumps (other files take dt=)",
     "variable": "MAT files, npz files and workbooks",
@@ -37,89 +30,91 @@ def frame_table(frame: pd.DataFrame, format: str = "DataFrame") -> Table:
 
 
 def build(table: Table, options: ReadOptions) -> list[Tracks]:
-    """The table's tracks: one Tracks, or one for each value of its `file` column."""
+    """The table's tracks: one Tracks, or one for each value of its `file` column.
+
+    To save memory this empties `table.rows`.
+    """
     check_points(len(table.rows))
     for name, formats in FORMAT_OPTIONS.items():
         if getattr(options, name) and name not in table.used:
             raise SptlabError(f"{name}= is only for {formats}. Leave it out.")
-    headers = [str(name) for name in table.rows.columns]
-    names = {*headers, *(split_name(header)[0] for header in headers)}
-    tracker = next((TRACKERS[name] for name in TRACKERS if name in names), None)
-    if tracker and not table.source.format.startswith(tracker):
-        table = replace(table, source=replace(table.source, format=f"{tracker} table"))
-    roles = _roles(table, headers, options)
+    table = with_tracker(table)
+    roles = find_roles(table, options)
     if "file" not in roles:
         return [_build(table, roles, options)]
     parts = []
-    files = as_text(table.rows.iloc[:, roles["file"]])
-    nameless = files.isna().to_numpy()
-    table.refuse(nameless & np.isfinite(table.numbers(roles["x"])), roles["file"], "names no file")
-    for name, rows in table.rows.groupby(files.array):
-        part = replace(table, rows=rows).named(str(name))
+    codes, names = pd.factorize(table.rows.iloc[:, roles["file"]])
+    files = pd.Categorical(as_text(pd.Series(names))).take(codes, allow_fill=True)
+    table.refuse(files.isna() & np.isfinite(table.numbers(roles["x"])), roles["file"], "is empty")
+    for name, index in table.rows.groupby(files).indices.items():
+        part = replace(table, rows=table.rows.take(index)).named(name)
         with naming(f"file {name!r}"):
             parts.append(_build(part, roles, options))
     return parts or [_build(table, roles, options)]
 
 
-def _roles(table: Table, headers: list[str], options: ReadOptions) -> dict[str, int]:
-    given = dict(options.columns)
-    if table.source.format.startswith("TrackMate"):
-        given.setdefault("label", None)  # its LABEL names a spot
-    if len(headers) == 1 and headers[0].isdecimal():
-        given.setdefault("x", 0)
-    roles = find_columns(headers, given)
-    if "x" not in roles:
-        first_rows = table.rows.head(3).to_string(index=False, max_cols=12, max_colwidth=20)
-        raise NoTracksError(
-            f"no column is named as a position. The first rows are\n{first_rows}\n"
-            "Give columns.x= and, as the file has them, columns.y=, columns.z=, columns.frame= "
-            "or columns.t=, and columns.track=, each a name or a position from 0."
-        )
-    return roles
-
-
 def _build(table: Table, roles: dict[str, int], options: ReadOptions) -> Tracks:
     notes = list(table.source.notes)
     values = role_values(table, roles)
+    units = {role: table.unit(roles[role], per_row=role in AXES) for role in values}
     codes, ids = track_codes(table, roles.get("track"))
     if "frame" not in values and "t" not in values:
         values["frame"] = pd.Series(codes).groupby(codes).cumcount().to_numpy()
         notes.append("There is no frame or time column, so each row of a track is one frame.")
-
     kept, dropped = usable(table, values, codes)
     order = in_order(values, codes, kept)
-    codes = codes[order]
+    channels = _channels(table, roles)
+    track_header = table.headers[roles["track"]] if "track" in roles else None
+    values["track"] = codes
+    del codes
+    table.clear()
+    gather(values, order)
+    gather(channels, order)
+
+    codes = values.pop("track")
     starts = np.append(0, np.flatnonzero(codes[1:] != codes[:-1]) + 1)
     ids = codes[starts] if ids is None else ids[codes[starts]]
-    del codes, kept
-    values = {role: column[order] for role, column in values.items()}
-
-    units = {
-        role: table.unit(roles[role], per_row=role in AXES) for role in values if role in roles
-    }
+    del codes
     axes = _moving_axes(values, starts, notes)
     factors, unit = length_scale([units[axis] for axis in axes], options, notes)
     positions = np.empty((len(values["x"]), len(axes)))
     for i, axis in enumerate(axes):
         np.multiply(values.pop(axis), factors[i], out=positions[:, i])
-    frames, dt = _clock(table, values, starts, units.get("t", ""), options, notes)
-    dt = frame_interval(dt or table.source.dt, options, notes)
+    frames, step = clock(values, starts, order, units.get("t", ""), options, notes)
+    dt = stated_interval(step, units["t"], table.is_trackmate, notes) if step else table.source.dt
+    dt = frame_interval(dt, options, notes)
+    faults = _faults(frames, starts, notes)
+    if "track" not in options.columns or track_header is None:
+        _check_linked(track_header, faults, len(ids) == len(frames) > 1)
 
-    tracks = Tracks(
+    for name, channel in channels.items():
+        channels[name] = np.require(channel, requirements=["OWNDATA", "WRITEABLE"])
+    box = table.source.box and tuple(np.multiply(table.source.box, factors[0]).tolist())
+    return Tracks(
         positions=positions,
         frames=frames,
         offsets=np.append(starts, len(frames)),
         ids=ids,
         source=np.zeros(len(ids), dtype=np.int64),
-        sources=(),
+        sources=(replace(table.source, dt=dt, dropped=dropped, notes=tuple(notes), box=box),),
         unit=unit,
-        channels=_channels(table, roles, order),
-        faults=_faults(frames, starts, notes),
+        channels=channels,
+        faults=faults,
     )
-    _check_linked(tracks, table, roles, options)
-    box = table.source.box and tuple(np.multiply(table.source.box, factors[0]).tolist())
-    source = replace(table.source, dt=dt, dropped=dropped, notes=tuple(notes), box=box)
-    return replace(tracks, sources=(source,))
+
+
+def _channels(table: Table, roles: dict[str, int]) -> dict[str, np.ndarray]:
+    """The label, and every named column that has no role."""
+    channels = {}
+    if "label" in roles and table.rows.iloc[:, roles["label"]].notna().any():
+        channels["label"] = table.array(roles["label"])
+    for i, header in enumerate(table.headers):
+        name = header.strip()
+        if name and i not in roles.values():
+            while name in (*AXES, "file", "track", "frame", "label", *channels):
+                name += "_"
+            channels[name] = table.array(i)
+    return channels
 
 
 def _moving_axes(values: dict[str, np.ndarray], starts: np.ndarray, notes: list[str]) -> list[str]:
@@ -142,69 +137,6 @@ def _moving_axes(values: dict[str, np.ndarray], starts: np.ndarray, notes: list[
     return axes
 
 
-def _clock(
-    table: Table,
-    values: dict[str, np.ndarray],
-    starts: np.ndarray,
-    unit: str,
-    options: ReadOptions,
-    notes: list[str],
-) -> tuple[np.ndarray, float | None]:
-    """Each point's frame, and the seconds per frame that a time column gives."""
-    times = values["t"].astype(np.float64, copy=False) if "t" in values else None
-    if "frame" in values:
-        frames = values["frame"].astype(np.int64)
-    elif times is not None and _counts_frames(times, starts, unit):
-        return times.astype(np.int64), None
-    elif times is not None:
-        frames = timing.frames_from_times(times, starts)
-    if times is None or not np.isfinite(times).all():
-        return frames, None
-    step = timing.interval(times, frames, starts)
-    if step is None or step <= 0:
-        return frames, None
-    if "frame" in values and (cause := timing.uneven(times, frames, starts, step)):
-        if not options.dt:
-            raise SptlabError(f"{cause}. Give dt= or columns.t=none to go by the frames alone.")
-        notes.append(f"The frame numbers and dt= are used, though {cause}.")
-        return frames, None
-    return frames, stated_interval(step, unit, table.source.format.startswith("TrackMate"), notes)
-
-
-def _counts_frames(times: np.ndarray, starts: np.ndarray, unit: str) -> bool:
-    """Whether a time column is a frame index, as Imaris's is."""
-    if unit and time_unit(unit) != FRAME:
-        return False
-    if np.any(times != np.rint(times)) or np.abs(times).max() > LARGEST:
-        return False
-    steps = timing.within(times, starts)
-    return bool(unit or np.any(steps == 1) or not steps.any())
-
-
-def _channels(
-    table: Table, roles: dict[str, int], order: np.ndarray | slice
-) -> dict[str, np.ndarray]:
-    """The label, and every named column that has no role."""
-    channels = {}
-    if "label" in roles and table.rows.iloc[:, roles["label"]].notna().any():
-        channels["label"] = _array(table.rows.iloc[:, roles["label"]], order)
-    for i, header in enumerate(table.rows.columns):
-        name = str(header).strip()
-        if name and i not in roles.values():
-            while name in (*AXES, "file", "track", "frame", "label", *channels):
-                name += "_"
-            channels[name] = _array(table.rows.iloc[:, i], order)
-    return channels
-
-
-def _array(cells: pd.Series, order: np.ndarray | slice) -> np.ndarray:
-    if cells.dtype.kind != "O":
-        return np.require(cells.to_numpy()[order], requirements=["OWNDATA", "WRITEABLE"])
-    codes, texts = pd.factorize(cells.astype("str"))  # one Python string for each distinct text
-    tidy = texts.str.normalize("NFC").str.replace("\xa0", " ").str.strip()
-    return np.append(np.asarray(tidy, dtype=object), "")[codes[order]]
-
-
 def _faults(frames: np.ndarray, starts: np.ndarray, notes: list[str]) -> dict[int, str]:
     steps = np.diff(frames)
     steps[starts[1:] - 1] = -1
@@ -218,18 +150,10 @@ def _faults(frames: np.ndarray, starts: np.ndarray, notes: list[str]) -> dict[in
     }
 
 
-def _check_linked(
-    tracks: Tracks, table: Table, roles: dict[str, int], options: ReadOptions
-) -> None:
+def _check_linked(track_header: str | None, faults: dict[int, str], all_single: bool) -> None:
     """Refuse localisations that nothing links, which would pass for one track or for many."""
     mend = "Give columns.track= if a column holds the track, or link the points in a tracker."
-    if "track" not in roles and tracks.faults:
-        raise SptlabError(f"no column names a track, yet there is {tracks.faults[0]}. {mend}")
-    if (
-        "track" in roles
-        and "track" not in options.columns
-        and len(tracks) == len(tracks.frames) > 1
-    ):
-        header = str(table.rows.columns[roles["track"]])
-        if split_name(header)[0] == "id":
-            raise SptlabError(f"column {header!r} numbers the points, not tracks. {mend}")
+    if track_header is None and faults:
+        raise SptlabError(f"no column names a track, yet there is {faults[0]}. {mend}")
+    if track_header and split_name(track_header)[0] == "id" and all_single:
+        raise SptlabError(f"column {track_header!r} numbers the points, not tracks. {mend}")

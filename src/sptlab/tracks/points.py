@@ -1,6 +1,7 @@
 """Which rows of a table are points, of which track, and in which order."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from sptlab.tracks.core import AXES
 from sptlab.tracks.table import Table, as_text
 
 LARGEST = 2**31 - 1  # of a frame number, so that a track and a frame make one sort key
+Order = np.ndarray | slice  # rows of a table
 
 
 def role_values(table: Table, roles: dict[str, int]) -> dict[str, np.ndarray]:
@@ -18,6 +20,9 @@ def role_values(table: Table, roles: dict[str, int]) -> dict[str, np.ndarray]:
     for role in values.keys() & {"y", "z", "t"}:
         if np.isnan(values[role][:1]).all() and np.isnan(values[role]).all():
             del values[role]
+    if "t" in values:
+        wrong = (values["t"] > 1e20) | (values["t"] < -1e20)
+        table.refuse(wrong, roles["t"], "is not a time")
     if "frame" in values:
         frames = values["frame"]
         wrong = (frames > LARGEST) | (frames < -LARGEST)
@@ -61,8 +66,8 @@ def usable(
     kept = np.ones(len(codes), dtype=bool)
     suspects = np.flatnonzero(lacking["x"])
     if len(suspects):  # a blank row is no point
-        cells = table.rows.iloc[suspects].astype("str").fillna("")
-        kept[suspects] = cells.apply(lambda column: column.str.strip() != "").any(axis=1)
+        cells = table.rows.iloc[suspects]
+        kept[suspects] = (cells.notna() & (cells != "")).any(axis=1)
     dropped = Counter(table.source.dropped)
     for reason, wrong in reasons.items():
         dropped[reason] += int(np.count_nonzero(kept & wrong))
@@ -76,19 +81,17 @@ def usable(
     return kept, dict(+dropped)
 
 
-def in_order(
-    values: dict[str, np.ndarray], codes: np.ndarray, kept: np.ndarray
-) -> np.ndarray | slice:
+def in_order(values: dict[str, np.ndarray], codes: np.ndarray, kept: np.ndarray) -> Order:
     """The kept rows by track and time."""
-    rows: np.ndarray | slice = slice(None) if kept.all() else np.flatnonzero(kept)
-    if "frame" in values:
-        when = values["frame"][rows].astype(np.int64, copy=False)
-    else:
-        when = pd.factorize(values["t"][rows], sort=True)[0]
-    key = codes[rows] * (when.max() - when.min() + 1)
-    key += when
-    if np.all(key[1:] > key[:-1]):
+    rows: Order = slice(None) if kept.all() else np.flatnonzero(kept)
+    track, when = codes[rows], values["frame" if "frame" in values else "t"][rows]
+    if np.all(track[1:] >= track[:-1]) and np.all(
+        (when[1:] > when[:-1]) | (track[1:] > track[:-1])
+    ):
         return rows
+    when = when.astype(np.int64, copy=False) if "frame" in values else pd.factorize(when, True)[0]
+    key = track * (when.max() - when.min() + 1)
+    key += when
     order = _sort(key)
     if isinstance(rows, np.ndarray):
         order = rows[order]
@@ -100,6 +103,16 @@ def in_order(
     ]
     order[tied] = order[tied][np.lexsort([*ties, key[tied]])]
     return order
+
+
+def gather(columns: dict[str, np.ndarray], order: Order) -> None:
+    """Replace each column by its rows in order. Scattered rows are slow to fetch: use two cores."""
+
+    def replace(name: str) -> None:
+        columns[name] = columns[name][order]
+
+    with ThreadPoolExecutor(2) as pool:
+        list((map if isinstance(order, slice) else pool.map)(replace, list(columns)))
 
 
 def _sort(key: np.ndarray) -> np.ndarray:

@@ -31,6 +31,28 @@ class Table:
     decimal: str = "."
     used: tuple[str, ...] = ()  # which of the options that only some formats take this one takes
 
+    @property
+    def headers(self) -> list[str]:
+        return [str(name) for name in self.rows.columns]
+
+    @property
+    def is_trackmate(self) -> bool:
+        return self.source.format.startswith("TrackMate")
+
+    def clear(self) -> None:
+        """Let go of the columns, so that each is freed once its sorted copy is made."""
+        for name in self.rows.columns.unique():
+            del self.rows[name]
+
+    def array(self, column: int) -> np.ndarray:
+        """A column as it is, or as tidy text with one Python string for each distinct value."""
+        cells = self.rows.iloc[:, column]
+        if cells.dtype.kind != "O":
+            return cells.to_numpy()
+        codes, texts = pd.factorize(cells.astype("str"))
+        tidy = texts.str.normalize("NFC").str.replace("\xa0", " ").str.strip()
+        return np.append(np.asarray(tidy, dtype=object), "")[codes]
+
     def named(self, name: str) -> "Table":
         return replace(self, source=replace(self.source, name=name))
 
@@ -52,11 +74,11 @@ class Table:
 
     def unit(self, column: int, per_row: bool) -> str:
         """A column's unit: under its name, in its name, or `per_row` in a column named Unit."""
-        header = str(self.rows.columns[column])
+        header = self.headers[column]
         if self.rows.dtypes.iloc[column].kind == "m":
             return "s"
         stated = self.units.get(header) or split_name(header)[1]
-        names = [str(name).strip().lower() for name in self.rows.columns]
+        names = [name.strip().lower() for name in self.headers]
         if stated or not per_row or "unit" not in names:
             return stated
         spelled = as_text(self.rows.iloc[:, names.index("unit")].drop_duplicates()).dropna()

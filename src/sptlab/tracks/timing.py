@@ -6,6 +6,7 @@ Every function takes points sorted by track, and `starts`, the index of each tra
 import numpy as np
 
 from sptlab.errors import SptlabError
+from sptlab.tracks.points import LARGEST
 
 JITTER = 0.25  # of an interval: how far a step in time may be from a whole number of frames
 MANY = 20_000
@@ -35,7 +36,9 @@ def uneven(
     times: np.ndarray, frames: np.ndarray, starts: np.ndarray, step: float, coarse: bool = True
 ) -> str | None:
     """A description of the worst step in time that its frames do not explain, if there is one."""
-    error = within(times - step * frames, starts)
+    lead = frames * -step
+    lead += times
+    error = within(lead, starts)
     i = np.abs(error, out=error).argmax()
     if error[i] <= JITTER * step or _only_rounded(times, frames, starts, step, coarse):
         return None
@@ -45,8 +48,8 @@ def uneven(
     )
 
 
-def frames_from_times(times: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Frame numbers from 0, for times that rise within each track."""
+def frames_from_times(times: np.ndarray, starts: np.ndarray, as_filed: bool) -> np.ndarray:
+    """Frame numbers from 0, for times that rise within each track, `as_filed` or once sorted."""
     steps = within(times, starts)
     rising = steps[steps > 0]
     repeats = len(times) - len(starts) - len(rising)
@@ -54,7 +57,13 @@ def frames_from_times(times: np.ndarray, starts: np.ndarray) -> np.ndarray:
     if not len(rising):
         return np.unique(times, return_inverse=True)[1]
     shortest = np.quantile(rising, 0.1, method="lower")
-    counts = np.rint(steps / rising[rising < 1.6 * shortest].mean())
+    if np.ptp(times) > LARGEST * shortest:
+        raise SptlabError(
+            f"its times run from {times.min():g} to {times.max():g} in steps of {shortest:g}, "
+            "which is too many frames. Correct the stray time, or choose another column."
+        )
+    steps /= rising[rising < 1.6 * shortest].mean()
+    counts = np.rint(steps, out=steps).astype(np.int64)
     frames = _accumulate(counts, times, starts)
     cause = uneven(times, frames, starts, interval(times, frames, starts) or shortest, coarse=False)
     short_gaps = counts.max() == 2 and np.mean(counts == 2) > 0.1 and len(times) > 20 * len(starts)
@@ -62,7 +71,7 @@ def frames_from_times(times: np.ndarray, starts: np.ndarray) -> np.ndarray:
         rows = _accumulate(within(np.arange(len(times)), starts), times, starts)
         step = interval(times, rows, starts) or shortest
         # A long record printed to a few digits repeats its late times; its rows are its frames.
-        if _only_rounded(times, rows, starts, step, coarse=False):
+        if as_filed and _only_rounded(times, rows, starts, step, coarse=False):
             return rows
         if short_gaps and _only_rounded(times, rows, starts, step, coarse=True):
             cause = f"the times step by {shortest:.4g} and twice that, from rounding or from gaps"
@@ -87,7 +96,8 @@ def _accumulate(counts: np.ndarray, times: np.ndarray, starts: np.ndarray) -> np
     """Frames from the frames per step, with each track starting at the frame of its first time."""
     total = np.cumsum(counts)
     first = np.rint((times[starts] - times.min()) / (interval(times, total, starts) or 1.0))
-    return (total + _spread(first - total[starts], starts, len(times))).astype(np.int64)
+    total += _spread(first.astype(np.int64) - total[starts], starts, len(times))
+    return total
 
 
 def _only_rounded(
