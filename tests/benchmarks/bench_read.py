@@ -57,16 +57,15 @@ def write_dump(path, atoms, snapshots, rng):
 
 def main(millions=1.0):
     points, rng = int(millions * 1e6), np.random.default_rng(0)
-    repeats = 3 if millions <= 2 else 1
+    repeats = 7 if millions <= 2 else 3
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "tracks.csv"
         for name, table in tables(points, rng):
             csv.write_csv(pa.Table.from_pandas(table, preserve_index=False), path)
-            reference, _ = measure("pandas.read_csv(path)", path, repeats)
+            reference, floor = measure("pandas.read_csv(path)", path, repeats)
             seconds, peak = measure("sptlab.io.read(path)", path, repeats)
-            print(
-                f"{name:22} {seconds:6.2f} s  {seconds / reference:.2f} x read_csv  {peak:.2f} GB"
-            )
+            memory = f"{peak:.2f} GB (read_csv {floor:.2f} GB)"
+            print(f"{name:22} {seconds:5.2f} s  {seconds / reference:.2f} x read_csv  {memory}")
         path = Path(folder) / "water.lammpstrj"
         write_dump(path, 9000, points // 9000, rng)
         for options in ("types=1", "molecules=True, masses={1: 16, 2: 1}"):

@@ -239,3 +239,16 @@ def test_other_formats_come_through_mdanalysis(write, mda, suffix, dt):
     assert_allclose(tracks.positions * 1e4, PATHS[[0, 3]].reshape(-1, 3), atol=0.011)
     assert tracks.sources[0].dt == (dt and pytest.approx(dt, abs=0, rel=1e-6))
     assert len(read(f"run.{suffix}")) == 6
+
+
+def test_a_file_with_no_box_must_be_unwrapped(write):
+    def xyz(walks):
+        return "".join("6\n\n" + "".join(f"Ar {x} {y} {z}\n" for x, y, z in w) for w in walks)
+
+    walks = WALKS + 3 * np.arange(6)[:, None]
+    expected = walks.transpose(1, 0, 2).reshape(-1, 3)
+    assert_allclose(read(write("a.xyz", xyz(walks))).positions, expected, atol=1e-5)
+    with pytest.raises(SptlabError, match="no box"):
+        read(write("b.xyz", xyz(walks % 20)))
+    with pytest.raises(SptlabError, match="one snapshot"):
+        read(write("c.xyz", xyz(walks[:1])))

@@ -58,7 +58,7 @@ def read_series(paths: list[Path], options: ReadOptions) -> Table:
                 raise SptlabError("several files hold the same step. Give the files of one run.")
             paths = sorted(paths, key=steps.__getitem__)
         with closing(_snapshots(paths, options)) as snapshots:
-            table = md_table(snapshots, options, "LAMMPS dump", [])
+            table = md_table(snapshots, options, "LAMMPS dump")
     return replace(table, used=(*table.used, "timestep"))
 
 

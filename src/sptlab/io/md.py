@@ -31,9 +31,7 @@ class Snapshot:
     axes: tuple[str, ...] = AXES
 
 
-def md_table(
-    snapshots: Iterable[Snapshot], options: ReadOptions, format: str, notes: list[str]
-) -> Table:
+def md_table(snapshots: Iterable[Snapshot], options: ReadOptions, format: str) -> Table:
     """Only the selected atoms, or their centres of mass, outlive their snapshot."""
     unwrap = Unwrapper()
     dropped: Counter[str] = Counter()
@@ -76,6 +74,7 @@ def md_table(
         sizes.append(np.linalg.norm(snapshot.box.edges, axis=1))
         check_points(points := points + len(ids))
 
+    notes: list[str] = []
     _check_selection(snapshot, options, notes)
     if snapshot.images is None or "id" not in snapshot.atoms:
         unwrap.check_steps("Write ids and image flags or unwrapped positions, or write more often.")

@@ -13,7 +13,7 @@ from sptlab.io.files import parsing, suffix
 from sptlab.io.md import Columns, Snapshot, md_table
 from sptlab.io.periodic import Box
 from sptlab.tracks.options import ReadOptions
-from sptlab.tracks.table import Table, naming
+from sptlab.tracks.table import NoTracksError, Table, naming
 
 TIMED = (
     ".xtc",
@@ -30,6 +30,8 @@ def read(path: Path, options: ReadOptions) -> Table:
         else:
             atoms = read_topology(path) if suffix(path) in (".xyz", ".gro", ".pdb") else {}
         with mda.coordinates.core.reader(str(path)) as trajectory:
+            if trajectory.n_frames < 2:
+                raise NoTracksError("it gives one snapshot. Give it as topology= of a trajectory.")
             if atoms and len(atoms["id"]) != trajectory.n_atoms:
                 raise SptlabError(
                     f"it has {trajectory.n_atoms} atoms and the topology has {len(atoms['id'])}. "
@@ -37,9 +39,8 @@ def read(path: Path, options: ReadOptions) -> Table:
                 )
             if not atoms or len(np.unique(atoms["id"])) < trajectory.n_atoms:  # ids wrap at 99999
                 atoms["id"] = np.arange(trajectory.n_atoms) + 1
-            notes: list[str] = []
-            snapshots = _snapshots(trajectory, atoms, suffix(path) in TIMED, notes)
-            return md_table(snapshots, options, f"{suffix(path)[1:].upper()} trajectory", notes)
+            snapshots = _snapshots(trajectory, atoms, suffix(path) in TIMED)
+            return md_table(snapshots, options, f"{suffix(path)[1:].upper()} trajectory")
 
 
 def read_topology(path: Path) -> Columns:
@@ -68,13 +69,10 @@ def _library(kind: str) -> Iterator[Any]:
             yield MDAnalysis
 
 
-def _snapshots(
-    trajectory: Any, atoms: Columns, timed: bool, notes: list[str]
-) -> Iterator[Snapshot]:
+def _snapshots(trajectory: Any, atoms: Columns, timed: bool) -> Iterator[Snapshot]:
     step, last, interval = 0, trajectory.ts.time, trajectory.dt
     timed = timed and interval > 0
-    if trajectory.ts.dimensions is None:
-        notes.append("The file has no periodic box, so its positions must be unwrapped already.")
+    before = None
     for state in trajectory:
         step = step + round((state.time - last) / interval) if timed else state.frame
         last = state.time
@@ -84,4 +82,17 @@ def _snapshots(
         seconds = float(state.time) * 1e-12 if timed else None
         unit = "" if trajectory.format == "XYZ" else "angstrom"
         if state.has_positions:
-            yield Snapshot(step, seconds, unit, box, state.positions.astype(float), None, atoms)
+            positions = state.positions.astype(np.float64)
+            if not periodic and before is not None and _wraps(before, positions):
+                raise SptlabError(
+                    f"atoms jump across the sample at frame {state.frame}, and the file has no box "
+                    "to undo that. Write unwrapped positions, or a format with a box, such as XTC."
+                )
+            before = positions
+            yield Snapshot(step, seconds, unit, box, positions, None, atoms)
+
+
+def _wraps(before: np.ndarray, after: np.ndarray) -> bool:
+    """Whether some atom crosses the whole sample while most barely move."""
+    steps, extent = np.abs(after - before), np.ptp([before, after], axis=(0, 1))
+    return bool(np.any((steps.max(0) > 0.6 * extent) & (np.median(steps, 0) < 0.1 * extent)))
