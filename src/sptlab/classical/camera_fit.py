@@ -15,6 +15,7 @@ from scipy.special import logsumexp, softmax
 from threadpoolctl import threadpool_limits
 
 from sptlab.classical.fbm_likelihood import ANGLES, ORDER, SHARES, HurstBins, Likelihood, Steps
+from sptlab.classical.ragged import rank_within
 
 EXPOSURE_PRIOR = {0.0: 0.25, 0.1: 0.08, 0.25: 0.08, 0.4: 0.08, 0.6: 0.08, 0.8: 0.08, 1.0: 0.35}
 NOISELESS_PRIOR = 0.25  # the rest is uniform in the error
@@ -100,9 +101,8 @@ def _sample_pieces(steps: Steps, budget: int) -> Steps | None:
     cuts = np.ceil(steps.counts / PIECE).astype(int) * (steps.pairs >= 2)
     if not cuts.any():
         return None
-    number = np.arange(cuts.sum()) - np.repeat(np.cumsum(cuts) - cuts, cuts)
     counts = np.repeat(steps.counts // np.maximum(cuts, 1), cuts)
-    starts = np.repeat(steps.offsets[:-1], cuts) + number * counts
+    starts = np.repeat(steps.offsets[:-1], cuts) + rank_within(cuts) * counts
     share = min(1, budget / np.maximum(counts, ORDER).sum())  # a short piece costs as much
     chosen = np.linspace(0, len(counts) - 1, round(share * len(counts))).astype(int)
     pieces = steps.take(starts[chosen], counts[chosen])

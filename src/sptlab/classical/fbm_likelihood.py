@@ -17,6 +17,7 @@ import numba
 import numpy as np
 from scipy.interpolate import CubicSpline
 
+from sptlab.classical.ragged import rank_within
 from sptlab.simulate.camera import step_covariance
 from sptlab.tracks import Tracks
 
@@ -70,7 +71,7 @@ class Steps:
     def take(self, starts: np.ndarray, counts: np.ndarray) -> Self:
         """New groups: `counts` steps from each of `starts`."""
         offsets = np.concatenate([[0], np.cumsum(counts)])
-        within = np.arange(offsets[-1]) - np.repeat(offsets[:-1], counts)
+        within = rank_within(counts)
         index = np.repeat(starts, counts) + within
         return type(self)(self.values[index], np.minimum(self.history[index], within), offsets)
 
@@ -202,12 +203,14 @@ class Likelihood:
         self.scale = np.log(squares / self.count[:, None, None])
         self.peak = gains - self.count[:, None, None] / 2 * self.scale
 
+    def share(self, noise: Any, nodes: np.ndarray) -> np.ndarray:
+        return (6 * noise**2 / self.roughness)[:, None] * np.exp(-nodes)
+
     def at_noise(self, noise: Any, nodes: np.ndarray, log_weight: np.ndarray) -> np.ndarray:
         """(groups, ANGLES) at one localisation error, or one per group.
 
         The scale is summed over `nodes` with `log_weight`, both (groups, K).
         """
-        share = (6 * noise**2 / self.roughness)[:, None] * np.exp(-nodes)
-        angle = np.arcsin(np.arcsin(np.sqrt(share.clip(0, 1))) / (np.pi / 2))
+        angle = np.arcsin(np.arcsin(np.sqrt(self.share(noise, nodes).clip(0, 1))) / (np.pi / 2))
         places = angle / (np.pi / 2) * (len(SHARES) - 1)
         return _sum_over_scales(self.peak, self.scale, self.count, places, nodes, log_weight)

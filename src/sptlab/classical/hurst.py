@@ -31,7 +31,10 @@ def bayes(steps: Steps, cameras: Sequence[tuple[float, np.ndarray]]) -> dict[str
         posterior = np.zeros((len(chunk), BINS.count))
         for exposure, noise in cameras:
             own = tables[exposure]
-            nodes = own.at_noise(noise[rows], scales, 0 * scales) if noisy else own.peak[:, 0]
+            # Log-uniform in the size of the motion, until noise all but hides it
+            share = own.share(noise[rows], scales)
+            prior = -np.log(np.where(share < 1, np.maximum(1 - share, 0.1), 1))
+            nodes = own.at_noise(noise[rows], scales, prior) if noisy else own.peak[:, 0]
             posterior += softmax(nodes @ BINS.spline + np.log(BINS.prior), axis=1)
         for name, values in quantiles("hurst", posterior, BINS.edges).items():
             result[name][rows] = values

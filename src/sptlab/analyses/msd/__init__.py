@@ -1,0 +1,1 @@
+"""Mean squared displacement, diffusion and microrheology."""

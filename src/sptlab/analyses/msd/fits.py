@@ -1,0 +1,112 @@
+"""D and alpha of one file: for each track, and for all of them together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from sptlab.analyses.result import blank, fill
+from sptlab.classical.camera_fit import CameraFit
+from sptlab.classical.msd import Msd
+from sptlab.classical.msd_fit import Curves, fit_diffusion, fit_exponent, fit_exponent_and_offset
+from sptlab.tracks import Tracks
+
+Z = ndtri(0.95)
+MANY = 8  # tracks whose scatter gives a better error than the Gaussian model does
+COLUMNS = [name + end for name in ("alpha", "D") for end in ("", "_q05", "_q95")]
+
+
+@dataclass(frozen=True)
+class Pooled:
+    value: float = np.nan
+    margin: float = np.nan  # half the 90% interval
+    weight: float = 0  # the pairs that it rests on
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return self.value - self.margin, self.value + self.margin
+
+
+def combine(parts: list[Pooled]) -> Pooled:
+    """The weighted mean over files."""
+    known = [(part.value, part.margin, part.weight) for part in parts if part.weight]
+    if not known:
+        return Pooled()
+    value, margin, weight = np.array(known).T
+    share = weight / weight.sum()
+    return Pooled(share @ value, float(np.linalg.norm(share * margin)), weight.sum())
+
+
+def fit_file(
+    tracks: Tracks, lags: np.ndarray, camera: CameraFit
+) -> tuple[dict[str, np.ndarray], Pooled, Pooled]:
+    """The COLUMNS of each track, then the file's alpha and D."""
+    msd = Msd.of(tracks, lags)
+    # A track's later lags are mostly noise: it is fitted over a quarter of its length.
+    curves = Curves.of(msd, np.searchsorted(lags, tracks.lengths // 4, "right").clip(3))
+    columns = blank(len(tracks), *COLUMNS)
+    diffusion = _diffusion(curves, camera, tracks.dt[0], columns)
+    able = np.flatnonzero((curves.size >= 3) & curves.msd.any(axis=1))
+    for rows, cameras in camera.groups(tracks.lengths[able] - 1):
+        fits = [fit_exponent(curves.select(able[rows]), one) for one in cameras]
+        values = np.array([fit.value for fit in fits])
+        error = np.hypot(np.median([fit.error for fit in fits], axis=0), values.std(axis=0))
+        ends = values.mean(axis=0) + np.outer([0, -Z, Z], error)
+        fill(columns, able[rows], dict(zip(COLUMNS[:3], ends.clip(0, 2), strict=True)))
+    return columns, _pooled_exponent(msd, len(tracks), camera), diffusion
+
+
+def _diffusion(
+    curves: Curves, camera: CameraFit, dt: float, columns: dict[str, np.ndarray]
+) -> Pooled:
+    """The file's D is the mean of its tracks', so the short and fast ones keep their weight."""
+    rows = np.flatnonzero(curves.size >= min(max(curves.size.max(), 1), 2))
+    if not len(rows):
+        return Pooled()
+    curves = curves.select(rows)
+    fit = fit_diffusion(curves, camera.best)
+    # The error grows with the true D, so the interval is log-normal about the level it scales with.
+    level = np.maximum(fit.amplitude / 2 + camera.best.noise**2 / curves.lag[:, 0], 1e-300)
+    relative = np.sqrt(np.log1p((fit.error / level) ** 2))
+    ends = fit.value + level * np.expm1(np.outer([-Z, Z], relative) + relative**2 / 2)
+    fill(columns, rows, {"D": fit.value / dt, "D_q05": ends[0] / dt, "D_q95": ends[1] / dt})
+
+    weight = curves.pairs[:, 0]
+    value = np.average(fit.value, weights=weight)
+    modelled = np.linalg.norm(weight * fit.error) / weight.sum()
+    margin = _margin(fit.value - value, weight, modelled)
+    return Pooled(value / dt, margin / dt, weight.sum())
+
+
+def _pooled_exponent(msd: Msd, count: int, camera: CameraFit) -> Pooled:
+    """Fit the mean of one fixed set of tracks.
+
+    Over all pairs, the later lags would hold only the long, slow tracks, and look subdiffusive.
+    """
+    lags, column = np.unique(msd.lag[msd.pairs > 0], return_inverse=True)
+    pairs, values = np.zeros((2, count, len(lags)))
+    place = msd.track[msd.pairs > 0], column
+    pairs[place], values[place] = msd.pairs[msd.pairs > 0], msd.by_axis[msd.pairs > 0].mean(axis=1)
+    if len(lags) < 3:
+        return Pooled()
+    reaches = np.minimum.accumulate(pairs > 0, axis=1)
+    size = max(np.count_nonzero(pairs[:, 0] @ reaches >= 0.8 * pairs[:, 0].sum()), 3)
+    pairs, values = (array[reaches[:, size - 1], :size] for array in (pairs, values))
+    if not values.any(axis=0).all():
+        return Pooled()
+    weight = pairs[:, 0]
+    mean = np.average(values, axis=0, weights=weight)
+    curve = Curves(lags[None, :size], mean[None], pairs.sum(axis=0)[None], msd.sums.shape[1])
+    known = len(camera.weight) == 1
+    fit = (fit_exponent if known else fit_exponent_and_offset)(curve, camera.best)
+    margin = _margin((values - mean) @ fit.influence[0], weight, fit.error[0])
+    return Pooled(fit.value[0], margin, weight.sum())
+
+
+def _margin(deviation: np.ndarray, weight: np.ndarray, modelled_error: float) -> float:
+    """For a weighted mean over tracks, from how far each deviates from it."""
+    share = weight / weight.sum()
+    count = 1 / np.sum(share**2)
+    if count < MANY:
+        return Z * modelled_error
+    return stdtrit(count - 1, 0.95) * np.sqrt(np.sum((share * deviation) ** 2 / (1 - share)))

@@ -1,0 +1,95 @@
+"""Figures of the MSD analysis."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from sptlab.report.figures import Plot
+from sptlab.tracks import Tracks
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_TRACKS = 100
+
+
+def describe(
+    tracks: Tracks, per_track: dict[str, np.ndarray], tables: dict[str, pd.DataFrame]
+) -> dict[str, Plot]:
+    pooled = tables["msd"][tables["msd"]["msd"] > 0]
+    labels = {"xlabel": f"lag time ({tracks.time_unit})", "ylabel": f"MSD ({tracks.unit}²)"}
+    plots = {}
+    if len(pooled):
+        plots["msd"] = Plot(
+            f"The MSD over all pairs, above up to {MOST_TRACKS} single tracks. The last lags rest "
+            "on few pairs of the longest tracks.",
+            partial(_draw_msd, pooled, tables["track_msd"], labels),
+        )
+    if len(pooled) and tracks.dims > 1:
+        plots["principal_axes"] = Plot(
+            "The MSD along each track's own axes. Even free tracks part at long lags; a plateau "
+            "that comes early marks confinement.",
+            partial(_draw_axes, pooled, labels),
+        )
+    histograms = {
+        "alpha": ("alpha", "Exponents of single tracks."),
+        "D": (f"D ({tracks.unit}²/{tracks.time_unit})", "D of single tracks."),
+        "xi": ("ξ", "A track's MSD over the mean of all. Alike tracks give a narrow peak at 1."),
+    }
+    for name, (label, caption) in histograms.items():
+        values = per_track[name][np.isfinite(per_track[name])]
+        if len(values) > 1:
+            plots[name] = Plot(caption, partial(_draw_histogram, values, label))
+    if len(rheology := tables.get("rheology", pd.DataFrame())):
+        plots["compliance"] = Plot("Creep compliance.", partial(_draw_compliance, rheology))
+        plots["moduli"] = Plot(
+            "Storage and loss moduli. One that is under a tenth of the other is mostly noise.",
+            partial(_draw_moduli, rheology),
+        )
+    return plots
+
+
+def _draw_msd(pooled: pd.DataFrame, each: pd.DataFrame, labels: dict[str, str], ax: "Axes") -> None:
+    time, msd, lag = (each[name].to_numpy() for name in ("time", "msd", "lag"))
+    edges = np.flatnonzero(np.diff(lag, prepend=np.inf, append=0) <= 0)
+    for i in np.unique(np.linspace(0, len(edges) - 2, MOST_TRACKS).astype(int)):
+        rows = slice(edges[i], edges[i + 1])
+        ax.plot(time[rows], msd[rows], color="0.8", linewidth=0.5)
+    ax.plot(pooled["time"], pooled["msd"], ".", label="measured")
+    ax.plot(pooled["time"], pooled["msd_corrected"], label="without blur and noise")
+    _log_axes(ax, labels)
+    ax.legend()
+
+
+def _draw_axes(pooled: pd.DataFrame, labels: dict[str, str], ax: "Axes") -> None:
+    for name in ("major", "middle", "minor"):
+        if f"msd_{name}" in pooled:
+            ax.plot(pooled["time"], pooled[f"msd_{name}"], ".-", label=f"{name} axis")
+    _log_axes(ax, labels)
+    ax.legend()
+
+
+def _draw_histogram(values: np.ndarray, label: str, ax: "Axes") -> None:
+    low, high = np.quantile(values, [0.005, 0.995], method="nearest")
+    span = min(low, 0), max(high, low + abs(low) / 10)
+    ax.stairs(*np.histogram(values, 40, span), fill=True)
+    ax.set(xlabel=label, ylabel="tracks")
+
+
+def _draw_compliance(table: pd.DataFrame, ax: "Axes") -> None:
+    ax.plot(table["time"], table["compliance"], ".-")
+    _log_axes(ax, {"xlabel": "time (s)", "ylabel": "J (1/Pa)"})
+
+
+def _draw_moduli(table: pd.DataFrame, ax: "Axes") -> None:
+    ax.plot(table["omega"], table["G_storage"], ".", label="G′ (storage)")
+    ax.plot(table["omega"], table["G_loss"], ".", label="G″ (loss)")
+    _log_axes(ax, {"xlabel": "ω (rad/s)", "ylabel": "modulus (Pa)"})
+    ax.legend()
+
+
+def _log_axes(ax: "Axes", labels: dict[str, str]) -> None:
+    ax.set_yscale("log", nonpositive="mask")
+    ax.set(xscale="log", **labels)

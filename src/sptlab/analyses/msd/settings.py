@@ -1,0 +1,45 @@
+"""Options of the MSD analysis, and the tracks that it can fit."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from sptlab.analyses.camera import CameraSettings
+from sptlab.analyses.survey import motionless
+from sptlab.tracks import Tracks
+
+FEWEST_POINTS = 5
+
+
+class Settings(CameraSettings):
+    """Mean squared displacement, D and its exponent, confinement and microrheology."""
+
+    min_lag: PositiveInt = 1
+    """The first lag of the fits, in frames."""
+
+    max_lag: int = Field(10, le=10_000)
+    """The last lag of the fits, in frames."""
+
+    radius: PositiveFloat | None = None
+    """The beads' radius in µm, for microrheology."""
+
+    temperature: float | None = Field(None, gt=100)
+    """In kelvin, for microrheology."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.max_lag < self.min_lag + 2:
+            raise ValueError("A fit takes three lags: max_lag= must be min_lag= + 2 or more.")
+        if (self.radius is None) != (self.temperature is None):
+            raise ValueError("Microrheology needs both radius= (µm) and temperature= (kelvin).")
+        return self
+
+    @property
+    def fit_lags(self) -> np.ndarray:
+        """At most ten, evenly spread: more would add work and no information."""
+        return np.unique(np.linspace(self.min_lag, self.max_lag, 10).round().astype(np.int64))
+
+    def unusable(self, tracks: Tracks) -> dict[str, np.ndarray]:
+        reason = f"too short for a fit of its own: fewer than {FEWEST_POINTS} points"
+        return {reason: tracks.lengths < FEWEST_POINTS, "constant position": motionless(tracks)}
