@@ -1,5 +1,5 @@
 # Your own tracks.
-_target_: sptlab.training.data.Recorded
+_target_: sptlab.training.recorded.Recorded
 path: ??? # a file, a folder, a glob, or a list of them
 read: # options of sptlab.read; add another with +data.read.NAME=
   dt: null
@@ -11,4 +11,6 @@ steps: 15
 split_by: track # or file
 validation_share: 0.15
 test_share: 0.15
+validation_size: 10000 # at most so many windows
+test_size: 100000
 batch_size: 256

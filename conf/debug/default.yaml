@@ -5,3 +5,5 @@ trainer:
   validations: 2
 data:
   batch_size: 32
+  validation_size: 200
+  test_size: 500

@@ -29,8 +29,10 @@ class Options(BaseModel):
 def explain(error: ValidationError) -> str:
     """The first fault, as one sentence."""
     first = error.errors()[0]
-    name = ".".join(str(part) for part in first["loc"])
+    name = ".".join(str(part) for part in first["loc"] if isinstance(part, str))
     cause = first["msg"].removeprefix("Value error, ")
+    if first["type"] == "extra_forbidden":
+        return f"Unknown option {name!r}."
     if first["type"] == "missing":
         return f"{name}= is needed."
     return f"{name}={first['input']}: {cause}." if name else cause

@@ -5,7 +5,7 @@ defaults:
   - /model@baselines.msd_fit: msd_fit
   - /model@baselines.likelihood: likelihood
   - override /data: fbm_hosking
-  - override /model: paper/hurst
+  - override /model: hurst_radial
 
 name: paper/hurst
 trainer:

@@ -42,7 +42,7 @@ def camera_estimates(fit: "CameraFit", source: Source, unit: str) -> list[Estima
     def estimate(name: str, meaning: str, best: float, grid: Any, unit: str) -> Estimate:
         if grid.min() == grid.max():
             return Estimate(name, f"{meaning}, not estimated", best, None, unit)
-        ends = min(fit.quantile(grid, 0.05), best), max(fit.quantile(grid, 0.95), best)
+        ends = fit.interval(grid, best)
         return Estimate(name, f"{meaning}, estimated from the tracks", best, ends, unit)
 
     return [

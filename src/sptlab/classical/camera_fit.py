@@ -43,6 +43,13 @@ class CameraFit:
     def quantile(self, values: np.ndarray, level: float) -> float:
         return float(np.quantile(values, level, weights=self.weight, method="inverted_cdf"))
 
+    def interval(self, values: np.ndarray, best: float) -> tuple[float, float]:
+        """90% of `exposure` or `noise`, out to the edges of the grid's cells."""
+        nodes = np.unique(values)
+        edges = np.convolve(np.pad(nodes, 1, "edge"), [0.5, 0.5], "valid")
+        low, high = min(self.quantile(values, 0.05), best), max(self.quantile(values, 0.95), best)
+        return edges[np.searchsorted(nodes, low)], edges[np.searchsorted(nodes, high) + 1]
+
     @property
     def best(self) -> Camera:
         """Blur and noise offset each other, so the noise is the median at the median exposure."""

@@ -42,7 +42,7 @@ def bayes(steps: Steps, cameras: Sequence[tuple[float, np.ndarray]]) -> dict[str
 
 
 def likelihood_estimate(tracks: Tracks) -> dict[str, np.ndarray]:
-    """The statistical limit: the Bayes estimate, with the camera that the tracks state."""
+    """The Bayes estimate, with the camera that the tracks state. Without one it is the limit."""
     steps, first = Steps.of(tracks), tracks.offsets[:-1]
     exposure, noise = (
         tracks.channels[name][first] if name in tracks.channels else np.zeros(len(tracks))

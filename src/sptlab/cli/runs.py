@@ -8,6 +8,7 @@ from unittest.mock import patch
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from sptlab.cli import usage, wants_help
@@ -30,27 +31,43 @@ def train(arguments: Sequence[str]) -> None:
         api.train(*arguments)
         return
     name = Path(value_of("experiment", arguments) or "run").name
-    with fresh_folder(value_of("out", arguments), name if name.isidentifier() else "sweep") as out:
-        argv = ["sptlab train", *protect_paths([*arguments, f"out={out}"])]
-        # Hydra reads the command line itself, and prints a traceback unless told to raise.
-        with (
-            explained(),
-            patch.object(sys, "argv", argv),
-            patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
-        ):
-            hydra.main(
-                "pkg://sptlab.conf",
-                "config",
-                execution_whitelist=hydra.utils.UNSAFE_DISABLE_EXECUTION_CHECKS,  # their own config
-            )(_job)()
+    out = value_of("out", arguments)
+    if out and "${" in out:
+        raise SptlabError("Hydra cannot write to a folder with ${ in its name. Give another out=.")
+    others = [item for item in arguments if not item.startswith("out=")]
+    with fresh_folder(out, name if name.isidentifier() else "sweep") as folder:
+        try:
+            _launch(protect_paths([*others, f"out={folder}"]))
+        except _Mistake as mistake:
+            raise SptlabError(str(mistake)) from None
+
+
+class _Mistake(BaseException):
+    """Carries a lone run's error past Hydra, which would print the overrides above it."""
+
+
+def _launch(arguments: list[str]) -> None:
+    trusted = hydra.utils.UNSAFE_DISABLE_EXECUTION_CHECKS  # the config is the user's own
+    main = hydra.main("pkg://sptlab.conf", "config", execution_whitelist=trusted)(_job)
+    # Hydra reads the command line itself, and prints a traceback unless told to raise.
+    argv = patch.object(sys, "argv", ["sptlab train", *arguments])
+    with explained(), argv, patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
+        main()
 
 
 def _job(config: DictConfig) -> None:
     from sptlab.training.run import execute
 
     folder = Path(HydraConfig.get().runtime.output_dir)
-    require_unused(folder)
-    execute(resolve(config), folder)
+    try:
+        require_unused(folder)
+        with explained():
+            plain = resolve(config)
+        execute(plain, folder)
+    except SptlabError as error:
+        if HydraConfig.get().mode == RunMode.RUN:
+            raise _Mistake(error) from None
+        raise
 
 
 def evaluate(arguments: Sequence[str]) -> None:

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
 from scipy.stats import binned_statistic
 
 from sptlab.evaluation.base import Evaluator, column, per_track
@@ -65,6 +66,8 @@ class Regression(Evaluator):
 
     def _draw_density(self, true: np.ndarray, estimate: np.ndarray, ax: Axes) -> None:
         both = np.concatenate([true, estimate])
-        ax.hist2d(true, estimate, np.histogram_bin_edges(both, 41), cmap="Blues")
+        ax.hist2d(
+            true, estimate, np.histogram_bin_edges(both, 41), cmap="Blues", norm=PowerNorm(0.5)
+        )
         ax.axline((true[0], true[0]), slope=1, color="black", linewidth=0.8)
         ax.set(xlabel=f"true {self.target}", ylabel=f"estimated {self.target}")

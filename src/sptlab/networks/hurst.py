@@ -10,6 +10,7 @@ from torch import nn
 from torch.nn.functional import cross_entropy, l1_loss
 
 from sptlab.classical.intervals import quantiles
+from sptlab.errors import SptlabError
 from sptlab.networks.base import Network, Prediction
 from sptlab.networks.features import FEATURES
 from sptlab.options import Options
@@ -84,6 +85,11 @@ class HurstNetwork(Network):
     def forward(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor | None]:
         """H, (tracks,), and the logits of CLASSES, (tracks, 21)."""
         x = FEATURES[self.architecture.features].compute(batch)
+        if not self.architecture.recurrent and x.shape[1] != self.architecture.steps:
+            raise SptlabError(
+                f"A feed-forward network reads only its own length (steps="
+                f"{self.architecture.steps}), not {x.shape[1]}. baselines.NAME=null leaves one out."
+            )
         hidden = [layers(x) for layers in self.hidden]
         logits = None if self.classes is None else self.classes(hidden[-1])
         return 0.5 + self.single(hidden[0])[:, 0], logits

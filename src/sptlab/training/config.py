@@ -131,7 +131,7 @@ def compose_saved(folder: Path, overrides: Sequence[str]) -> Config:
     replaced = [group for group in GROUPS if value_of(group, overrides)]
     kept = {key: value for key, value in saved.items() if key not in replaced}
     defaults = [*({group: "???"} for group in replaced), "_self_"]
-    ConfigStore.instance().store("saved", kept | {"defaults": defaults})
+    ConfigStore.instance().store("saved", kept | {"defaults": defaults}, replace=True)
     return compose(overrides, "saved")
 
 
@@ -143,7 +143,7 @@ def build(config: Config, name: str) -> Any:
             _convert_="all",
             _execution_whitelist_=hydra.utils.UNSAFE_DISABLE_EXECUTION_CHECKS,
         )
-    except InstantiationException as error:
-        cause = error.__cause__ or error
-        message = explain(cause) if isinstance(cause, ValidationError) else cause
-        raise SptlabError(f"{name}: {message}") from None
+    except ValidationError as error:
+        raise SptlabError(f"{name}: {explain(error)}") from None
+    except (InstantiationException, SptlabError, TypeError) as error:
+        raise SptlabError(f"{name}: {error}") from None

@@ -102,5 +102,6 @@ def _draw_curves(curves: pd.DataFrame, ax: Axes) -> None:
     for name in curves["name"].unique()[:2]:
         curve = curves[curves["name"] == name].sort_values("step")
         ax.plot(curve["step"], curve["value"], ".-", markersize=3, label=name)
-    ax.set(xlabel="training step", ylabel="value", yscale="log")
+    ax.set(xlabel="training step", ylabel="value")
+    ax.locator_params(axis="x", nbins=5)
     ax.legend()

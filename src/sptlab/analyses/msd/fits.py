@@ -90,7 +90,7 @@ def _pooled_exponent(msd: Msd, count: int, camera: CameraFit) -> Pooled:
     if len(lags) < 3:
         return Pooled()
     reaches = np.minimum.accumulate(pairs > 0, axis=1)
-    size = max(np.count_nonzero(pairs[:, 0] @ reaches >= 0.8 * pairs[:, 0].sum()), 3)
+    size = max(int(np.sum(pairs[:, 0] @ reaches >= 0.8 * pairs[:, 0].sum())), 3)
     pairs, values = (array[reaches[:, size - 1], :size] for array in (pairs, values))
     if not values.any(axis=0).all():
         return Pooled()
