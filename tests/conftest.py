@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 
 os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
+if "PYTEST_XDIST_WORKER" in os.environ:  # a core for each worker
+    os.environ.update(OMP_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
 
 
 @pytest.fixture(scope="session")
@@ -17,3 +19,37 @@ def recordings():
 @pytest.fixture(autouse=True)
 def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def fbm():
+    """fbm(tracks, steps, hurst, ...) gives positions (tracks, steps + 1, dims) and each true H."""
+    from sptlab.simulate.batch import generator
+    from sptlab.simulate.fbm import Fbm
+
+    def make(tracks, steps, hurst, exposure=0, noise=0, dims=2, size=1, seed=0):
+        process = Fbm(
+            steps=steps,
+            dims=dims,
+            hurst=hurst,
+            step_size=size,
+            exposure=exposure,
+            localization_error=noise,
+            ideal_share=0,
+            batch_size=1,
+            validation_size=1,
+            test_size=1,
+        )
+        batch = process.sample(tracks, generator(99, seed))
+        return batch["positions"].double().numpy(), batch["hurst"][:, 0].double().numpy()
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def hurst_run(tmp_path_factory):
+    """A briefly trained run of the default experiment."""
+    import sptlab
+
+    out = tmp_path_factory.mktemp("runs") / "hurst"
+    return sptlab.train("hurst", "debug=default", "trainer.max_steps=150", f"out={out}")

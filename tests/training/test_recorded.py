@@ -1,0 +1,69 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import sptlab
+from sptlab import SptlabError
+from sptlab.training.config import build, compose
+
+
+@pytest.fixture
+def movies(fbm):
+    Path("my movies (µ), T=300").mkdir()
+    for i in range(5):
+        paths, hurst = fbm(12, 50, [0, 1], seed=i)
+        table = sptlab.Tracks.from_stack(paths).to_frame().drop(columns="file")
+        table = table.assign(H=np.repeat(hurst, 51), label="ab"[i % 2]).query("frame != 20")
+        table.to_csv(f"my movies (µ), T=300/{i}.csv", index=False)
+    return "data=recorded", "data.path=my movies (µ), T=300", "data.targets.hurst=H"
+
+
+def recorded(*overrides):
+    return build(compose(overrides)["data"], "data")
+
+
+@pytest.mark.parametrize("unit", ["track", "file"])
+def test_sets_share_no_track_or_file(movies, unit):
+    data = recorded(*movies, f"data.split_by={unit}")
+    group = data.tracks.owner if unit == "track" else data.tracks.source[data.tracks.owner]
+    sets = [set(group[starts]) for starts in data.starts.values()]
+    assert all(sets) and sum(map(len, sets)) == len(set(group)) == len(set.union(*sets))
+    other_seed = recorded(*movies, f"data.split_by={unit}", "seed=3")
+    assert np.array_equal(other_seed.starts["test"], data.starts["test"])
+
+
+def test_windows_cross_no_gap_and_test_windows_do_not_overlap(movies):
+    data = recorded(*movies)
+    for starts in data.starts.values():
+        assert (data.tracks.frames[starts + 15] - data.tracks.frames[starts] == 15).all()
+    assert np.diff(data.starts["test"]).min() >= 15
+
+
+def test_labels_become_class_numbers(movies):
+    batch = recorded(*movies, "+data.targets.label=label").batch(0, 0, 0, torch.device("cpu"))
+    assert batch["label"].unique().tolist() == [0, 1]
+
+
+def test_train_and_evaluate(movies, hurst_run):
+    trained = sptlab.train("hurst", *movies, "debug=default", "trainer.max_steps=100")
+    assert trained.metrics["mae"] < 0.15
+    assert sptlab.evaluate(trained).metrics == trained.metrics
+    scored = sptlab.evaluate(hurst_run, *movies)
+    assert scored.metrics["mae"] < 0.11
+    assert "60 for test" in (scored.path / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("data.targets.hurst=alpha", "Unknown column 'alpha'"),
+        ("data.targets.hurst=label", "must hold numbers"),
+        ("data.steps=60", "Lower data.steps"),
+    ],
+)
+def test_mistakes_leave_no_folder(movies, override, message):
+    with pytest.raises(SptlabError, match=message):
+        sptlab.train("hurst", *movies, override, "out=run")
+    assert not Path("run").exists()
