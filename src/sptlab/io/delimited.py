@@ -33,6 +33,7 @@ class Text:
     encoding: str
     separator: str
     is_plain: bool  # no lone quote or CR above the data, where pandas would miscount the lines
+    is_padded: bool  # spaces follow separators; looking for them slows the parser by a third
 
 
 def read(path: Path, options: ReadOptions) -> Table:
@@ -49,7 +50,8 @@ def read(path: Path, options: ReadOptions) -> Table:
         header = find_header([_cells(line, separator) for line in lines], options)
         above = lines[: header.start]
         is_plain = all(line.endswith("\n") and line.count('"') % 2 == 0 for line in above)
-        text = Text(match.encoding, separator, is_plain)
+        is_padded = any(separator + " " in line for line in lines[header.start :])
+        text = Text(match.encoding, separator, is_plain, is_padded)
         rows = _whole_rows(_parse(path, text, header, options), path, text, header)
     rows.columns = header.names
     return Table(rows, Source("", "table"), header.units, "line", header.decimal)
@@ -100,7 +102,7 @@ def _parse(path: Path, text: Text, header: Header, options: ReadOptions) -> pd.D
                 decimal=header.decimal,
                 skiprows=header.start if file is path else 0,
                 names=columns,
-                skipinitialspace=True,
+                skipinitialspace=text.is_padded,
                 skip_blank_lines=False,
                 keep_default_na=False,
                 na_values={i: [""] if i == label else NO_NUMBER for i in columns},
