@@ -17,7 +17,7 @@ def inspect(tracks: Tracks) -> tuple[dict[str, pd.DataFrame], list[str]]:
     files = per_track.groupby("file", observed=False).agg(
         tracks=("track", "size"),
         points=("n_points", "sum"),
-        median_length=("n_points", "median"),
+        median=("n_points", "median"),
         longest=("n_points", "max"),
         with_gaps=("gaps", "sum"),
     )

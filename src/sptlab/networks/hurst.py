@@ -105,10 +105,10 @@ class HurstNetwork(Network):
 
     def estimate(self, batch: Batch) -> Prediction:
         single, logits = self(batch)
-        hurst = single.clamp(0, 1).double().cpu().numpy()
+        hurst = single.clamp(0, 1).cpu().double().numpy()
         if self.architecture.tandem is None:
             return {"hurst": hurst}
-        probability = logits.double().softmax(-1).cpu().numpy()
+        probability = logits.cpu().double().softmax(-1).numpy()
         interval = quantiles("hurst", probability, EDGES)
         return {
             "hurst": hurst,

@@ -28,11 +28,15 @@ def as_text(table: pd.DataFrame) -> list[list[str]]:
 
 def print_table(table: pd.DataFrame, title: str = "") -> None:
     shown = Table(title=Text(title) or None, title_justify="left", box=box.SIMPLE_HEAD)
-    for column in table.columns:
-        shown.add_column(Text(column), overflow="fold")
-    for row in as_text(table):
+    rows = as_text(table)
+    for cells in zip(table.columns, *rows, strict=True):
+        short = max(map(len, cells)) <= 24  # names and numbers stay whole; sentences wrap
+        shown.add_column(Text(cells[0]), overflow="fold", min_width=len(cells[0]), no_wrap=short)
+    for row in rows:
         shown.add_row(*map(Text, row))
-    Console().print(shown)
+    console = Console()
+    console.width = console.width if console.is_terminal else 160
+    console.print(shown, crop=False)
 
 
 def _defused(column: pd.Series) -> pd.Series:

@@ -90,5 +90,7 @@ class Stream:
 
     def __iter__(self) -> Iterator[Batch]:
         me = self.learner
+        # Simulators need double precision, which Apple's GPUs lack. Lightning moves the batch.
+        device = me.device if me.device.type == "cuda" else torch.device("cpu")
         for step in count(me.global_step):
-            yield me.data.batch(me.seed, me.global_rank, step, me.device)
+            yield me.data.batch(me.seed, me.global_rank, step, device)
