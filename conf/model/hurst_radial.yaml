@@ -5,7 +5,7 @@ network:
   features: radial
   recurrent: [32, 32]
   dense: [32, 32, 32]
-  activation: relu
+  activation: silu
   dropout: 0.02
   shared: false
   tandem: {low: 0.2, high: 1.0, sharpness: null}

@@ -182,3 +182,18 @@ def test_beads_in_water(recordings):
     summary = sptlab.analyze("hurst", path, dt=1 / 24, pixel_size=100 / 285).summary
     assert 0.5 < summary["hurst"] < 0.61  # a camera-blind estimate reads 0.62
     assert any("drift=true" in note for note in summary["notes"])
+
+
+@pytest.mark.parametrize("spread", [0.3, 0.5])
+def test_dim_and_bright_particles_together(fbm, spread):
+    rng = np.random.default_rng(0)
+    paths = fbm(200, 60, 0.5)[0]
+    paths += rng.normal(size=paths.shape) * rng.lognormal(np.log(0.5), spread, (200, 1, 1))
+    result = hurst(paths)
+    assert result.summary["hurst"] == pytest.approx(0.5, abs=0.04)
+    assert coverage(result.tables["tracks"], 0.5) > 0.85
+
+
+def test_positions_in_whole_pixels_are_not_subdiffusion(fbm):
+    tracks = hurst(fbm(20, 60, 0.5, size=0.15)[0].round()).tables["tracks"]
+    assert tracks["skipped"].str.contains("rounded|constant").mean() > 0.9

@@ -223,3 +223,44 @@ def test_beads_in_water(recordings):
     summary = sptlab.analyze("msd", beads, drift=True, radius=0.5, temperature=293).summary
     assert summary["D"] == pytest.approx(0.415, rel=0.05)
     assert summary["viscosity"] == pytest.approx(1e-3, rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("camera", [{}, {"localization_error": 0.01}])
+def test_a_flat_msd_gives_no_viscosity(seed, camera):
+    gel = np.random.default_rng(seed).normal(0, 0.03, (30, 200, 2))
+    summary = msd(gel, dt=0.04, unit="um", radius=0.5, temperature=293, **camera).summary
+    assert np.isnan(summary["viscosity"])
+    assert np.isnan(summary["alpha"]) or summary["alpha"] < 0.2
+    assert any("no viscosity" in note for note in summary["notes"])
+
+
+@pytest.mark.parametrize(("steps", "options"), [(4, {"max_lag": 50}), (1, {})])
+def test_short_tracks_count_in_the_pooled_diffusion(fbm, steps, options):
+    fast = rows(fbm(8000 // steps, 4, 0.5, size=3)[0][:, : steps + 1])
+    slow = rows(fbm(40, 200, 0.5, size=0.3, seed=1)[0])
+    table = pd.concat([fast, slow.assign(track=slow["track"] + 8000)])
+    summary = sptlab.analyze("msd", table, **options).summary
+    assert summary["D"] == pytest.approx((4.5 + 0.045) / 2, rel=0.05)
+
+
+@pytest.mark.parametrize("step", [0.8, 1.2])
+def test_a_plateau_that_passes_for_noise_gives_no_wrong_length(fbm, step):
+    paths = reflected(fbm(30, 300, 0.5, size=step)[0], 1)
+    assert msd(paths).summary.get("L", 1) == pytest.approx(1, rel=0.06)
+    assert msd(paths, localization_error=0).summary["L"] == pytest.approx(1, rel=0.03)
+
+
+def test_drift_of_a_few_tracks_is_reported(fbm):
+    notes = msd(fbm(4, 400, 0.5)[0] + 0.3 * np.arange(401)[:, None]).summary["notes"]
+    assert any("drift=true" in note for note in notes)
+
+
+def test_an_impossible_localisation_error_is_refused(fbm):
+    with pytest.raises(SptlabError, match="larger steps"):
+        msd(fbm(5, 50, 0.5, size=0.1)[0], localization_error=30)
+
+
+def test_an_axis_that_never_changes_does_not_halve_diffusion(fbm):
+    table = rows(fbm(200, 50, 0.5, dims=1)[0]).assign(y=5.0)
+    assert sptlab.analyze("msd", table).summary["D"] == pytest.approx(0.5, rel=0.1)

@@ -134,3 +134,4 @@ def test_accuracy_at_the_full_budget(experiment, targets):
     metrics = sptlab.train(experiment).metrics
     for name, target in targets.items():
         assert metrics["likelihood/mae"] - 0.001 < metrics[name] <= target
+    assert metrics["tandem/mae"] != metrics["mae"]  # the 21 neurons have learnt to take over

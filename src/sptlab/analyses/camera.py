@@ -11,6 +11,7 @@ from sptlab.tracks import Source
 
 if TYPE_CHECKING:
     from sptlab.classical.camera_fit import CameraFit
+    from sptlab.classical.fbm_likelihood import Steps
 
 
 class CameraSettings(CommonSettings):
@@ -34,6 +35,31 @@ class CameraSettings(CommonSettings):
                 f"({source.dt:g} s). Both are in seconds."
             )
         return min(self.exposure / source.dt, 1.0), noise
+
+
+def file_camera(
+    steps: "Steps", source: Source, settings: CameraSettings, budget: int, notes: list[str]
+) -> "CameraFit":
+    from sptlab.classical.camera_fit import fit_camera  # Numba, which `inspect` does without
+
+    exposure, noise = settings.known_camera(source)
+    if noise and len(steps.values) and 2 * noise**2 > 3 * (steps.values**2).mean():
+        raise SptlabError(
+            f"localization_error={noise:g} would alone give larger steps than {source.name} has. "
+            "It is in µm, or in the file's unit if there is no calibration."
+        )
+    fit = fit_camera(steps, exposure, noise, budget)
+    if noise is None and not fit.steps:
+        notes.append(
+            f"{source.name}: its tracks cannot tell the localisation error, which is taken as zero "
+            "and would pass for motion. Give localization_error=."
+        )
+    if fit.growth.slope:
+        notes.append(
+            f"{source.name}: some tracks are noisier than others, and the localisation error shown "
+            "is that of the median track. H allows for this; a single track's alpha does not."
+        )
+    return fit
 
 
 def camera_estimates(fit: "CameraFit", source: Source, unit: str) -> list[Estimate]:

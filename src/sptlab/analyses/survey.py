@@ -42,6 +42,16 @@ def motionless(tracks: Tracks) -> np.ndarray:
     return (low == high).all(axis=1)
 
 
+def unmoving(tracks: Tracks) -> dict[str, np.ndarray]:
+    """Reasons to skip tracks whose steps are zero, always or mostly."""
+    still = np.append(False, ~np.diff(tracks.positions, axis=0).any(axis=1))
+    zeros = np.add.reduceat(still & (tracks.run_length > 0), tracks.offsets[:-1], dtype=np.int64)
+    return {
+        "constant position": motionless(tracks),
+        "positions too coarsely rounded: most steps are zero": 2 * zeros > step_counts(tracks),
+    }
+
+
 def _slice(tracks: Tracks, first: int, last: int) -> Tracks:
     """A view of neighbouring tracks, without channels or faults."""
     if last - first == len(tracks) and not tracks.channels:
@@ -100,9 +110,11 @@ class Survey:
         positions = self.tracks.positions.copy() if remove else self.tracks.positions
         for _, points, part in self.by_file(self.sound):
             drift, name = Drift.of(part), part.sources[part.source[0]].name
+            if not len(drift.steps):
+                continue
             if remove:
                 positions[points] = drift.removed()
-            elif not (len(drift.steps) and drift.is_clear()):
+            elif not drift.is_clear():
                 continue
             speed = (
                 f"{np.linalg.norm(drift.velocity) / part.dt[0]:.2g} {part.unit}/{part.time_unit}"
@@ -120,10 +132,11 @@ class Survey:
         used, total = int(self.usable.sum()), len(self.tracks)
         if 2 * used >= total:
             return []
-        return [
-            f"Only {used} of {total} tracks have a result, and the rest are missing from it. "
-            "Fast particles leave the focus first, so the long tracks are the slow ones."
-        ]
+        note = f"Only {used} of {total} tracks have a result of their own; the rest are missing."
+        short = sum(reason.startswith("too short") for reason in self.skipped)
+        if used and short > used and self.tracks.sources[0].box is None:
+            note += " Fast particles leave the focus first, so the long tracks are the slow ones."
+        return [note]
 
     def account(self) -> pd.DataFrame:
         """Tracks and points by what became of them."""

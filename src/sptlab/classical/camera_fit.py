@@ -6,20 +6,29 @@ noisy Brownian ones are taken for each other.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from typing import Any
 
 import numba
 import numpy as np
 from scipy.special import logsumexp, softmax
 from threadpoolctl import threadpool_limits
 
-from sptlab.classical.fbm_likelihood import ANGLES, ORDER, SHARES, HurstBins, Likelihood, Steps
+from sptlab.classical.fbm_likelihood import (
+    ANGLES,
+    ORDER,
+    SHARES,
+    Growth,
+    HurstBins,
+    Likelihood,
+    Steps,
+)
 from sptlab.classical.ragged import rank_within
 
 EXPOSURE_PRIOR = {0.0: 0.25, 0.1: 0.08, 0.25: 0.08, 0.4: 0.08, 0.6: 0.08, 0.8: 0.08, 1.0: 0.35}
 NOISELESS_PRIOR = 0.25  # the rest is uniform in the error
 OUTLIER_PRIOR = 0.02  # tracks that the shared camera does not describe, such as stuck ones
+SLOPES = (0.0, 0.25, 0.6, 1.0)  # of the error's growth with roughness
 DWARFED = 200  # a camera from this many times an estimate's steps adds nothing to its error
 BINS = HurstBins(127)
 PIECE = 100  # steps; longer tracks are cut, so that H may change along them
@@ -39,6 +48,7 @@ class CameraFit:
     noise: np.ndarray
     weight: np.ndarray
     steps: int  # how many it rests on
+    growth: Growth = field(default_factory=Growth)  # `noise` is that of the median track
 
     def quantile(self, values: np.ndarray, level: float) -> float:
         return float(np.quantile(values, level, weights=self.weight, method="inverted_cdf"))
@@ -58,6 +68,9 @@ class CameraFit:
         return Camera(
             exposure, float(np.quantile(self.noise, 0.5, weights=weight, method="inverted_cdf"))
         )
+
+    def track_noise(self, camera: Camera, roughness: np.ndarray) -> np.ndarray:
+        return np.sqrt(self.growth.variance(camera.noise, roughness))
 
     def cameras(self, steps: int) -> list[Camera]:
         """Equally likely cameras to average an estimate from so many steps over."""
@@ -84,24 +97,42 @@ def fit_camera(steps: Steps, exposure: float | None, noise: float | None, budget
         return CameraFit(np.array([exposure or 0.0]), np.array([noise or 0.0]), np.ones(1), 0)
     prior = EXPOSURE_PRIOR if exposure is None else {exposure: 1.0}
     tables = {value: Likelihood(pieces, value) for value in prior}
-    scales = _pooled_scales(pieces)
+    scales, pivot = _pooled_scales(pieces), float(np.median(pieces.roughness))
     outlier = _outlier_likelihood(next(iter(tables.values())), *scales)
     shares = np.append(BINS.prior * (1 - OUTLIER_PRIOR), OUTLIER_PRIOR)
 
-    def evidence(exposure: float, noise: float) -> float:
-        own = tables[exposure].at_noise(noise, *scales) @ BINS.spline
-        return _learn_mixture(np.column_stack([own, outlier]), shares)[1]
-
-    grid = []
     low, high = np.sqrt(np.quantile(pieces.roughness, [0.1, 0.75]) / 6)
-    for value, share in prior.items():
-        if noise is None:
-            nodes = _integrate(partial(evidence, value), low / 10, 1.1 * high)
-        else:
-            nodes = [(noise, evidence(value, noise))]
-        grid += [(value, node, np.log(share) + log_mass) for node, log_mass in nodes]
-    exposures, noises, log_mass = np.array(grid).T
-    return CameraFit(exposures, noises, softmax(log_mass), int(pieces.counts.sum()))
+
+    def grid(exposure: float, slope: float, strata: list[Any]) -> np.ndarray:
+        """Rows of exposure, noise and log posterior mass. Each stratum has its own spread of H."""
+
+        def evidence(noise: float) -> float:
+            own = tables[exposure].at_noise(noise, Growth(slope, pivot), *scales) @ BINS.spline
+            both = np.column_stack([own, outlier])
+            return sum(_learn_mixture(both[rows], shares)[1] for rows in strata)
+
+        nodes = (
+            _integrate(evidence, low / 10, 1.1 * high)
+            if noise is None
+            else [(noise, evidence(noise))]
+        )
+        return np.array([(exposure, n, np.log(prior[exposure]) + mass) for n, mass in nodes])
+
+    def fit(slope: float) -> CameraFit:
+        exposures, noises, mass = np.vstack([grid(e, slope, [slice(None)]) for e in prior]).T
+        count = int(pieces.counts.sum())
+        return CameraFit(exposures, noises, softmax(mass), count, Growth(slope, pivot))
+
+    # One error for all, unless the tracks clearly ask for more. Rough tracks may instead have a
+    # lower H, so for this choice each level of roughness learns its own spread of H.
+    plain = fit(0.0)
+    if noise is not None or plain.best.noise == 0 or len(pieces) < 50:
+        return plain
+    strata = np.array_split(np.argsort(pieces.roughness), min(len(pieces) // 15, 30))
+    masses = np.array([logsumexp(grid(plain.best.exposure, s, strata)[:, 2]) for s in SLOPES])
+    slope = SLOPES[masses.argmax()]
+    clear = slope > 0.5 and masses.max() > masses[0] + 5 + len(pieces) / 50
+    return fit(slope) if clear else plain
 
 
 def _sample_pieces(steps: Steps, budget: int) -> Steps | None:
@@ -135,7 +166,7 @@ def _stuck(pieces: Steps) -> np.ndarray:
 def _outlier_likelihood(own: Likelihood, *scales: np.ndarray) -> np.ndarray:
     """Any H, with a localisation error of the piece's own."""
     shares = np.linspace(0, 1.2, 7)
-    each = [own.at_noise(np.sqrt(share * own.roughness / 6), *scales) for share in shares]
+    each = [own.at_noise(np.sqrt(share * own.roughness / 6), Growth(), *scales) for share in shares]
     return logsumexp(each, axis=(0, 2), b=HurstBins(len(ANGLES)).prior / len(shares))
 
 

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from sptlab.errors import SptlabError
 from sptlab.tracks import Tracks
@@ -41,16 +42,21 @@ class Drift:
     def is_clear(self) -> bool:
         """Whether it is beyond chance, and adds over 2% to the MSD within ten frames."""
         sums, counts = self._sums(self.tracks.owner[self.ends])
-        if np.count_nonzero(counts) < 5:
+        tracks = np.count_nonzero(counts)
+        if tracks < 2:
             return False
         power, speed = np.mean(self.steps**2) * self.tracks.dims, self.velocity @ self.velocity
         # Tracks are independent where their steps are not, so they set the standard error.
         error = np.sum((sums - counts[:, None] * self.velocity) ** 2) / len(self.steps) ** 2
-        steady = speed > 16 * error and 10 * speed > 0.02 * power
+        steady = (
+            speed > max(stdtrit(tracks - 1, 0.995), 4) ** 2 * error and 10 * speed > 0.02 * power
+        )
         sums, counts = self._sums(self.slot)
         pairs = np.sum(counts * (counts - 1.0))
         shared = np.sum(sums**2) - np.sum(self.steps**2)  # over pairs of simultaneous steps
-        return bool(steady or shared > power * max(0.05 * pairs, 8 * np.sqrt(pairs)))
+        return bool(
+            steady or (tracks > 4 and shared > power * max(0.05 * pairs, 8 * np.sqrt(pairs)))
+        )
 
     def removed(self) -> np.ndarray:
         """The positions without it.

@@ -186,6 +186,18 @@ def _sum_over_scales(
     return result
 
 
+@dataclass(frozen=True)
+class Growth:
+    """Dim particles are noisier, so rougher: `slope` of the roughness beyond `pivot` is noise."""
+
+    slope: float = 0
+    pivot: float = 0
+
+    def variance(self, noise: Any, roughness: np.ndarray) -> np.ndarray:
+        """The squared localisation error at a roughness, from the error at the pivot."""
+        return np.maximum(noise**2 + self.slope * (roughness - self.pivot) / 6, noise**2 / 16)
+
+
 class Likelihood:
     """Log-likelihoods at one exposure, each up to a constant for its group.
 
@@ -203,14 +215,19 @@ class Likelihood:
         self.scale = np.log(squares / self.count[:, None, None])
         self.peak = gains - self.count[:, None, None] / 2 * self.scale
 
-    def share(self, noise: Any, nodes: np.ndarray) -> np.ndarray:
-        return (6 * noise**2 / self.roughness)[:, None] * np.exp(-nodes)
+    def share(self, noise: Any, growth: Growth, nodes: np.ndarray) -> np.ndarray:
+        true = self.roughness[:, None] * np.exp(nodes)
+        return 6 * growth.variance(np.reshape(noise, (-1, 1)), true) / true
 
-    def at_noise(self, noise: Any, nodes: np.ndarray, log_weight: np.ndarray) -> np.ndarray:
+    def at_noise(
+        self, noise: Any, growth: Growth, nodes: np.ndarray, log_weight: np.ndarray
+    ) -> np.ndarray:
         """(groups, ANGLES) at one localisation error, or one per group.
 
         The scale is summed over `nodes` with `log_weight`, both (groups, K).
         """
-        angle = np.arcsin(np.arcsin(np.sqrt(self.share(noise, nodes).clip(0, 1))) / (np.pi / 2))
+        angle = np.arcsin(
+            np.arcsin(np.sqrt(self.share(noise, growth, nodes).clip(0, 1))) / (np.pi / 2)
+        )
         places = angle / (np.pi / 2) * (len(SHARES) - 1)
         return _sum_over_scales(self.peak, self.scale, self.count, places, nodes, log_weight)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
-from sptlab.classical.fbm_likelihood import HurstBins, Likelihood, Steps
+from sptlab.classical.fbm_likelihood import Growth, HurstBins, Likelihood, Steps
 from sptlab.classical.intervals import LEVELS, quantiles
 from sptlab.simulate.camera import EXPOSURE, NOISE
 from sptlab.tracks import Tracks
@@ -16,13 +16,15 @@ BINS = HurstBins(480)
 
 
 @threadpool_limits.wrap(1, "blas")  # idle BLAS threads would spin against Numba's
-def bayes(steps: Steps, cameras: Sequence[tuple[float, np.ndarray]]) -> dict[str, np.ndarray]:
+def bayes(
+    steps: Steps, cameras: Sequence[tuple[float, np.ndarray]], growth: Growth
+) -> dict[str, np.ndarray]:
     """The posterior median and interval of each group under a uniform prior on H.
 
     `cameras` are equally likely: an exposure share, and each group's localisation error.
     """
     result = {"hurst" + suffix: np.empty(len(steps)) for suffix in LEVELS}
-    noisy = any(noise.any() for _, noise in cameras)
+    noisy = growth.slope > 0 or any(noise.any() for _, noise in cameras)
     for start in range(0, len(steps), CHUNK):
         rows = slice(start, start + CHUNK)
         chunk = steps.select(rows)
@@ -32,9 +34,9 @@ def bayes(steps: Steps, cameras: Sequence[tuple[float, np.ndarray]]) -> dict[str
         for exposure, noise in cameras:
             own = tables[exposure]
             # Log-uniform in the size of the motion, until noise all but hides it
-            share = own.share(noise[rows], scales)
+            share = own.share(noise[rows], growth, scales)
             prior = -np.log(np.where(share < 1, np.maximum(1 - share, 0.1), 1))
-            nodes = own.at_noise(noise[rows], scales, prior) if noisy else own.peak[:, 0]
+            nodes = own.at_noise(noise[rows], growth, scales, prior) if noisy else own.peak[:, 0]
             posterior += softmax(nodes @ BINS.spline + np.log(BINS.prior), axis=1)
         for name, values in quantiles("hurst", posterior, BINS.edges).items():
             result[name][rows] = values
@@ -52,7 +54,7 @@ def likelihood_estimate(tracks: Tracks) -> dict[str, np.ndarray]:
     result = {"hurst" + suffix: np.empty(len(tracks)) for suffix in LEVELS}
     for value in np.unique(exposure):
         group = exposure == value
-        for name, values in bayes(steps.select(group), [(value, noise[group])]).items():
+        for name, values in bayes(steps.select(group), [(value, noise[group])], Growth()).items():
             result[name][group] = values
     return result
 

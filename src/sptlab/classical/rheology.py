@@ -15,7 +15,7 @@ def compliance(msd: np.ndarray | float, radius: float, temperature: float) -> np
 
 def viscosity(diffusion: float, radius: float, temperature: float) -> float:
     """Stokes and Einstein, in Pa s from µm²/s: a Newtonian fluid's compliance is t / viscosity."""
-    return float(1 / compliance(2 * diffusion, radius, temperature)) if diffusion > 0 else np.inf
+    return float(1 / compliance(2 * diffusion, radius, temperature))
 
 
 def moduli(time: np.ndarray, creep: np.ndarray) -> pd.DataFrame:

@@ -130,7 +130,7 @@ def _moving_axes(values: dict[str, np.ndarray], starts: np.ndarray, notes: list[
         if moves(axis):
             continue
         zero = not values[axis].any()
-        if (zero and axis == "z") or ((zero or axis == "z") and moves("x")):
+        if (zero and axis == "z") or moves("x"):
             axes.remove(axis)
             what = "is all zero" if zero else "never changes within a track"
             notes.append(f"{axis} {what}, so the tracks are {len(axes)}D.")
@@ -141,7 +141,10 @@ def _faults(frames: np.ndarray, starts: np.ndarray, notes: list[str]) -> dict[in
     steps = np.diff(frames)
     steps[starts[1:] - 1] = -1
     if steps.max(initial=0) > 1 and not np.any(steps == 1):
-        notes.append("No track has two successive frames, so every step spans a gap.")
+        notes.append(
+            "No track has two successive frames, so every step spans a gap. If only every nth "
+            "frame was kept, divide the frame numbers by n and give dt= for the kept ones."
+        )
     repeats = np.flatnonzero(steps == 0)
     tracks, first = np.unique(np.searchsorted(starts, repeats, "right") - 1, return_index=True)
     return {

@@ -96,8 +96,8 @@ class Recorded(Options):
             for reason, count in source.dropped.items()
         ]
         return [
-            f"Of {len(self.tracks)} tracks, split by {self.split_by}: {account}. The other "
-            f"{len(self.tracks) - sum(used.values())} have no sound window of {self.steps} steps.",
+            f"Of {len(self.tracks)} tracks, split by {self.split_by}: {account}, "
+            f"{len(self.tracks) - sum(used.values())} with no window of {self.steps} steps.",
             *dropped,
             *(f"{source.name}: {note}" for source in self.tracks.sources for note in source.notes),
         ]

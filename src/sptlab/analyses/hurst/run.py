@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sptlab.analyses.camera import camera_estimates, file_row
+from sptlab.analyses.camera import camera_estimates, file_camera, file_row
 from sptlab.analyses.hurst import plots
 from sptlab.analyses.hurst.settings import Settings
 from sptlab.analyses.hurst.windows import WindowReader
 from sptlab.analyses.result import Estimate, Findings, blank, fill
 from sptlab.analyses.survey import Survey
-from sptlab.classical.camera_fit import CameraFit, fit_camera
+from sptlab.classical.camera_fit import CameraFit
 from sptlab.classical.distribution import MOMENTS, Density, moments
 from sptlab.classical.fbm_likelihood import Steps
 from sptlab.classical.hurst import bayes
@@ -34,11 +34,11 @@ def run(survey: Survey, settings: Settings) -> Findings:
     files, matches, camera = [], [], []
     for rows, points, part in survey.by_file(survey.usable):
         source, steps = part.sources[part.source[0]], Steps.of(part)
-        fit = fit_camera(steps, *settings.known_camera(source), CAMERA_STEPS)
+        fit = file_camera(steps, source, settings, CAMERA_STEPS, survey.notes)
         reader.check(fit, np.median(steps.roughness), source.name)
         whole = _whole_tracks(steps, fit)
         # Noise explains all the roughness, and the track says next to nothing about H.
-        moving = (6 * fit.best.noise**2 < 0.8 * steps.roughness) | (
+        moving = (6 * fit.track_noise(fit.best, steps.roughness) ** 2 < 0.8 * steps.roughness) | (
             whole["hurst_q95"] - whole["hurst_q05"] < 0.8
         )
         survey.skip(rows[~moving], "no motion beyond the localisation error")
@@ -49,7 +49,10 @@ def run(survey: Survey, settings: Settings) -> Findings:
         starts = _moving_windows(part, moving, settings.window)
         if not len(starts):
             continue
-        windows = reader.read(part, starts, fit.cameras(settings.window))
+        cameras = [
+            (c.exposure, fit.track_noise(c, steps.roughness)) for c in fit.cameras(settings.window)
+        ]
+        windows = reader.read(part, starts, cameras)
         fill(per_point, points[starts + (settings.window + 1) // 2], windows)
         enough = ENOUGH_WINDOWS * settings.window
         if len(starts) < enough:
@@ -64,6 +67,8 @@ def run(survey: Survey, settings: Settings) -> Findings:
             own = {"moment": MOMENTS, "value": pooled[0], "hurst": curves.match_each(pooled[0])}
             matches.append(pd.DataFrame({"file": source.name, "quantity": name} | own))
 
+    if survey.usable.any() and np.isnan(per_point["hurst"]).all():
+        survey.notes.append(f"No track has {settings.window} steps in a row. Lower window=.")
     densities = dict(_densities(per_point, settings.window))
     estimates = [_median(per_track["hurst"][survey.usable]), *(camera if len(files) == 1 else [])]
     cells, side = _map(survey.tracks, per_point, settings.grid)
@@ -90,7 +95,7 @@ def _whole_tracks(steps: Steps, fit: CameraFit) -> dict[str, np.ndarray]:
     result = blank(len(steps), *INTERVAL)
     for rows, cameras in fit.groups(steps.counts):
         each = [(camera.exposure, np.full(len(rows), camera.noise)) for camera in cameras]
-        fill(result, rows, bayes(steps.select(rows), each))
+        fill(result, rows, bayes(steps.select(rows), each, fit.growth))
     return result
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from sptlab.analyses.camera import CameraSettings
-from sptlab.analyses.survey import motionless, step_counts
+from sptlab.analyses.survey import step_counts, unmoving
 from sptlab.tracks import Tracks
 
 ENOUGH = 15  # steps for a whole track, however long the window
@@ -29,5 +29,4 @@ class Settings(CameraSettings):
         return {
             f"too short: fewer than {fewest} single-frame steps": step_counts(tracks) < fewest,
             "too many gaps: few steps adjoin each other": step_counts(tracks, 2) < fewest // 2,
-            "constant position": motionless(tracks),
-        }
+        } | unmoving(tracks)

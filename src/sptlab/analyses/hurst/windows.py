@@ -60,11 +60,13 @@ class WindowReader:
                 "localization_error=0."
             )
 
-    def read(self, tracks: Tracks, starts: np.ndarray, cameras: list[Camera]) -> Prediction:
-        """The mean over the cameras; their disagreement widens the interval."""
+    def read(
+        self, tracks: Tracks, starts: np.ndarray, cameras: list[tuple[float, np.ndarray]]
+    ) -> Prediction:
+        """The mean over cameras, as `bayes` takes them. Their disagreement widens the interval."""
         each = []
-        for camera in cameras:
-            known = {EXPOSURE: camera.exposure, NOISE: camera.noise}
+        for exposure, noise in cameras:
+            known = {EXPOSURE: np.array(exposure), NOISE: np.repeat(noise, tracks.lengths)}
             channels = {name: np.broadcast_to(v, len(tracks.frames)) for name, v in known.items()}
             each.append(
                 self.network.estimate_windows(
@@ -93,7 +95,9 @@ class WindowReader:
             tracks = to_tracks(
                 {"positions": paths + noise * torch.randn(paths.shape, generator=rng)}
             )
-            values = self.read(tracks, tracks.offsets[:-1], [Camera(camera.exposure, noise)])
+            values = self.read(
+                tracks, tracks.offsets[:-1], [(camera.exposure, np.full(SIMULATED, noise))]
+            )
             self._curves[camera.exposure, share] = {
                 name: MomentCurves.of(hurst[:, 0].numpy(), values[name])
                 for name in ("hurst", "anisotropy")[: self.dims]

@@ -8,10 +8,17 @@ from scipy.special import ndtri, stdtrit
 from sptlab.analyses.result import blank, fill
 from sptlab.classical.camera_fit import CameraFit
 from sptlab.classical.msd import Msd
-from sptlab.classical.msd_fit import Curves, fit_diffusion, fit_exponent, fit_exponent_and_offset
+from sptlab.classical.msd_fit import (
+    Curves,
+    Fit,
+    fit_diffusion,
+    fit_exponent,
+    fit_exponent_and_offset,
+)
 from sptlab.tracks import Tracks
 
 Z = ndtri(0.95)
+WIDEST = 0.5  # a margin beyond which the exponent is unknown
 MANY = 8  # tracks whose scatter gives a better error than the Gaussian model does
 COLUMNS = [name + end for name in ("alpha", "D") for end in ("", "_q05", "_q95")]
 
@@ -60,7 +67,7 @@ def _diffusion(
     curves: Curves, camera: CameraFit, dt: float, columns: dict[str, np.ndarray]
 ) -> Pooled:
     """The file's D is the mean of its tracks', so the short and fast ones keep their weight."""
-    rows = np.flatnonzero(curves.size >= min(max(curves.size.max(), 1), 2))
+    rows = np.flatnonzero(curves.size)
     if not len(rows):
         return Pooled()
     curves = curves.select(rows)
@@ -97,10 +104,20 @@ def _pooled_exponent(msd: Msd, count: int, camera: CameraFit) -> Pooled:
     weight = pairs[:, 0]
     mean = np.average(values, axis=0, weights=weight)
     curve = Curves(lags[None, :size], mean[None], pairs.sum(axis=0)[None], msd.sums.shape[1])
-    known = len(camera.weight) == 1
-    fit = (fit_exponent if known else fit_exponent_and_offset)(curve, camera.best)
-    margin = _margin((values - mean) @ fit.influence[0], weight, fit.error[0])
-    return Pooled(fit.value[0], margin, weight.sum())
+
+    def pooled(fit: Fit, camera_error: float = 0) -> Pooled:
+        margin = _margin((values - mean) @ fit.influence[0], weight, fit.error[0])
+        return Pooled(fit.value[0], np.hypot(margin, Z * camera_error), weight.sum())
+
+    if np.ptp(camera.noise):
+        free = pooled(fit_exponent_and_offset(curve, camera.best))
+        if free.margin < WIDEST and free.interval[0] > 0 and free.interval[1] < 2:
+            return free
+    # On a flat curve the offset and the exponent trade places, and only the camera can part them.
+    fit = fit_exponent(curve, camera.best)
+    others = [fit_exponent(curve, one).value[0] for one in camera.cameras(camera.steps)]
+    tied = pooled(fit, np.sqrt(np.mean((others - fit.value) ** 2)))
+    return tied if tied.margin < WIDEST else Pooled()
 
 
 def _margin(deviation: np.ndarray, weight: np.ndarray, modelled_error: float) -> float:

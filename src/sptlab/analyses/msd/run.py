@@ -1,18 +1,16 @@
 """The MSD of each file, then of all of them."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 from scipy.constants import micro
 
-from sptlab.analyses.camera import camera_estimates, file_row
+from sptlab.analyses.camera import camera_estimates, file_camera, file_row
 from sptlab.analyses.msd import curves, plots
 from sptlab.analyses.msd.fits import COLUMNS, Pooled, combine, fit_file
 from sptlab.analyses.msd.settings import Settings
 from sptlab.analyses.result import Estimate, Findings, blank, fill
 from sptlab.analyses.survey import Survey
-from sptlab.classical.camera_fit import fit_camera
+from sptlab.classical.camera_fit import CameraFit
 from sptlab.classical.confinement import common_half_width, half_widths
 from sptlab.classical.fbm_likelihood import Steps
 from sptlab.classical.msd import Msd
@@ -40,10 +38,10 @@ def run(survey: Survey, settings: Settings) -> Findings:
     files, alphas, diffusions, sums, track_tables = [], [], [], [], []
     for rows, _, part in survey.by_file(survey.sound & (tracks.lengths > 1)):
         source = part.sources[part.source[0]]
-        fit = fit_camera(Steps.of(part), *settings.known_camera(source), CAMERA_STEPS)
+        fit = file_camera(Steps.of(part), source, settings, CAMERA_STEPS, survey.notes)
         columns, alpha, diffusion = fit_file(part, settings.fit_lags, fit)
         axes, variances = principal_axes(part)
-        widths = half_widths(part, axes, variances, fit.best.noise)
+        widths = half_widths(part, axes, variances, fit)
         columns |= {f"L_{name}": widths[:, i] for i, name in enumerate(names)}
         columns |= {"L": np.sqrt(np.mean(widths**2, axis=1)), "xi": _msd_at(part, xi_time, alpha)}
         fill(per_track, rows, columns)
@@ -52,13 +50,14 @@ def run(survey: Survey, settings: Settings) -> Findings:
         track_tables.append(curves.per_track(part, msd))
         sums.append(curves.file_sums(part, msd, fit.best, alpha.value))
         own = [
-            _confinement(part, columns["L"], fit.best.noise),
+            _confinement(part, columns["L"], fit),
             *camera_estimates(fit, source, part.unit),
         ]
         files.append(file_row(source, [*_fitted(part, alpha, diffusion, settings), *own]))
         alphas.append(alpha)
         diffusions.append(diffusion)
 
+    counted = np.isfinite(per_track["D"]).sum()
     survey.skip(np.isnan(per_track["alpha"]), "fewer than three of the fitted lags have pairs")
     for values in per_track.values():
         values[~survey.usable] = np.nan
@@ -74,26 +73,29 @@ def run(survey: Survey, settings: Settings) -> Findings:
         "track_msd": pd.concat(track_tables, ignore_index=True),
         "files": pd.DataFrame(files),
     }
-    anomalous = alpha.interval[1] < NORMAL[0] or alpha.interval[0] > NORMAL[1]
-    if anomalous:
+    linear = alpha.interval[1] > NORMAL[0] and alpha.interval[0] < NORMAL[1]
+    if not linear:
+        verdict = "is not linear" if alpha.weight else "cannot be shown to be linear"
         survey.notes.append(
-            f"The MSD is not linear over the fitted lags (alpha = {alpha.value:.2f}), so D is only "
-            "the slope there, and gives no viscosity. min_lag= and max_lag= move the fit."
+            f"The MSD {verdict} over the fitted lags, so D is only the slope there, and gives no "
+            "viscosity. min_lag= and max_lag= move the fit."
         )
     if settings.radius and settings.temperature:
         bead = settings.radius, settings.temperature
-        value, high, low = (viscosity(d, *bead) for d in (diffusion.value, *diffusion.interval))
-        newtonian = Estimate(
-            "viscosity", "from D, if the MSD is linear", value, (low, high), "Pa s"
+        value, high, low = (
+            viscosity(d, *bead) if linear and diffusion.interval[0] > 0 else np.nan
+            for d in (diffusion.value, *diffusion.interval)
         )
         estimates.append(
-            replace(newtonian, value=np.nan, interval=(np.nan, np.nan)) if anomalous else newtonian
+            Estimate("viscosity", "from D, if the MSD is linear", value, (low, high), "Pa s")
         )
         tables["rheology"] = curves.response(tables["msd"], tracks.dims, *bead)
         if tables["rheology"].empty:
             survey.notes.append("Too few lags are well sampled and above the noise to give moduli.")
     if not survey.usable.all():
-        survey.notes.append("Tracks without a fit of their own still count in the pooled results.")
+        survey.notes.append(
+            f"The pooled D includes the short tracks that reach min_lag: {counted} tracks in all."
+        )
     return Findings(
         title="Mean squared displacement",
         estimates=estimates + [e for e in own if len(files) == 1 and np.isfinite(e.value)],
@@ -114,7 +116,12 @@ def _msd_at(tracks: Tracks, time: float, alpha: Pooled) -> np.ndarray:
 def _fitted(tracks: Tracks, alpha: Pooled, diffusion: Pooled, settings: Settings) -> list[Estimate]:
     unit, lags = f"{tracks.unit}²/{tracks.time_unit}", f"{settings.min_lag} to {settings.max_lag}"
     estimates = [
-        Estimate("alpha", "MSD ∝ time^alpha; 1 is plain diffusion", alpha.value, alpha.interval),
+        Estimate(
+            "alpha",
+            "MSD ∝ time^alpha; 1 is plain diffusion",
+            alpha.value,
+            (max(alpha.interval[0], 0), min(alpha.interval[1], 2)),
+        ),
         Estimate("D", f"slope at lags {lags}", diffusion.value, diffusion.interval, unit),
     ]
     if tracks.sources[0].box and unit == f"{MICRON}²/s":
@@ -132,8 +139,8 @@ def _spread(tracks: Tracks, xi: np.ndarray, time: float) -> list[Estimate]:
     return [Estimate("xi_variance", meaning, np.nanvar(xi, ddof=1))]
 
 
-def _confinement(tracks: Tracks, own: np.ndarray, noise: float) -> Estimate:
+def _confinement(tracks: Tracks, own: np.ndarray, camera: CameraFit) -> Estimate:
     """The median of the tracks' own, if most have one; else that of their mean MSD."""
     most = 2 * np.isfinite(own).sum() > len(own)
-    value = np.nanmedian(own) if most else common_half_width(tracks, noise)
+    value = np.nanmedian(own) if most else common_half_width(tracks, camera)
     return Estimate("L", "half-width of the confinement", value, None, tracks.unit)

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from sptlab.analyses.camera import CameraSettings
-from sptlab.analyses.survey import motionless
+from sptlab.analyses.survey import unmoving
 from sptlab.tracks import Tracks
 
 FEWEST_POINTS = 5
@@ -37,9 +37,10 @@ class Settings(CameraSettings):
 
     @property
     def fit_lags(self) -> np.ndarray:
-        """At most ten, evenly spread: more would add work and no information."""
-        return np.unique(np.linspace(self.min_lag, self.max_lag, 10).round().astype(np.int64))
+        """The first three, which short tracks have too, and ten that are evenly spread."""
+        spread = np.linspace(self.min_lag, self.max_lag, 10).round().astype(np.int64)
+        return np.union1d(self.min_lag + np.arange(3), spread)
 
     def unusable(self, tracks: Tracks) -> dict[str, np.ndarray]:
         reason = f"too short for a fit of its own: fewer than {FEWEST_POINTS} points"
-        return {reason: tracks.lengths < FEWEST_POINTS, "constant position": motionless(tracks)}
+        return {reason: tracks.lengths < FEWEST_POINTS} | unmoving(tracks)
