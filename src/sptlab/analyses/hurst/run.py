@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from tqdm.auto import tqdm
 
 from sptlab.analyses.camera import camera_estimates, file_camera, file_row
 from sptlab.analyses.hurst import plots
@@ -19,6 +20,7 @@ from sptlab.classical.hurst import bayes
 from sptlab.tracks import Tracks
 
 CAMERA_STEPS = 100_000  # the camera then adds under 0.01 to the error of H
+BLOCK = 400_000  # windows at a time
 INTERVAL = ("hurst", "hurst_q05", "hurst_q95")
 MATCHED = {"hurst": "hurst_from_moments", "anisotropy": "hurst_from_anisotropy"}
 ENOUGH_WINDOWS = 10  # separate windows that four moments take
@@ -33,36 +35,33 @@ def run(survey: Survey, settings: Settings) -> Findings:
 
     files, matches, camera = [], [], []
     for rows, points, part in survey.by_file(survey.usable):
-        source, steps = part.sources[part.source[0]], Steps.of(part)
-        fit = file_camera(steps, source, settings, CAMERA_STEPS, survey.notes)
-        reader.check(fit, np.median(steps.roughness), source.name)
-        whole = _whole_tracks(steps, fit)
+        source = part.sources[part.source[0]]
+        fit, whole, roughness = _whole_tracks(part, settings, reader, survey.notes)
         # Noise explains all the roughness, and the track says next to nothing about H.
-        moving = (6 * fit.track_noise(fit.best, steps.roughness) ** 2 < 0.8 * steps.roughness) | (
-            whole["hurst_q95"] - whole["hurst_q05"] < 0.8
-        )
-        survey.skip(rows[~moving], "no motion beyond the localisation error")
-        fill(per_track, rows[moving], {name: values[moving] for name, values in whole.items()})
+        still = 6 * fit.track_noise(fit.best, roughness) ** 2 > 0.8 * roughness
+        still &= whole["hurst_q95"] - whole["hurst_q05"] > 0.8
+        survey.skip(rows[still], "no motion beyond the localisation error")
+        fill(per_track, rows[~still], {name: values[~still] for name, values in whole.items()})
         camera = camera_estimates(fit, source, part.unit)
-        files.append(file_row(source, [_median(whole["hurst"][moving]), *camera]))
+        files.append(file_row(source, [_median(whole["hurst"][~still]), *camera]))
 
-        starts = _moving_windows(part, moving, settings.window)
-        if not len(starts):
-            continue
+        starts = _moving_windows(part, ~still, settings.window)
+        centres, owner = points[starts + (settings.window + 1) // 2], part.owner[starts]
         cameras = [
-            (c.exposure, fit.track_noise(c, steps.roughness)) for c in fit.cameras(settings.window)
+            (c.exposure, fit.track_noise(c, roughness)) for c in fit.cameras(settings.window)
         ]
-        windows = reader.read(part, starts, cameras)
-        fill(per_point, points[starts + (settings.window + 1) // 2], windows)
+        for first in tqdm(range(0, len(starts), BLOCK), "windows", delay=3, leave=False):
+            block = slice(first, first + BLOCK)
+            fill(per_point, centres[block], reader.read(part, starts[block], cameras))
+
         enough = ENOUGH_WINDOWS * settings.window
         if len(starts) < enough:
             continue
-        owner = part.owner[starts]
         long = np.bincount(owner, minlength=len(part)) >= enough
-        for name, curves in reader.curves(fit.best, np.median(steps.roughness[owner])).items():
-            each = moments(windows[name], owner, len(part))
+        for name, curves in reader.curves(fit.best, np.median(roughness[owner])).items():
+            each = moments(per_point[name][centres], owner, len(part))
             per_track[MATCHED[name]][rows[long]] = curves.match(each[long])
-            pooled = moments(windows[name], 0 * owner, 1)
+            pooled = moments(per_point[name][centres], 0 * owner, 1)
             files[-1][MATCHED[name]] = curves.match(pooled)[0]
             own = {"moment": MOMENTS, "value": pooled[0], "hurst": curves.match_each(pooled[0])}
             matches.append(pd.DataFrame({"file": source.name, "quantity": name} | own))
@@ -91,12 +90,18 @@ def run(survey: Survey, settings: Settings) -> Findings:
     )
 
 
-def _whole_tracks(steps: Steps, fit: CameraFit) -> dict[str, np.ndarray]:
+def _whole_tracks(
+    tracks: Tracks, settings: Settings, reader: WindowReader, notes: list[str]
+) -> tuple[CameraFit, dict[str, np.ndarray], np.ndarray]:
+    """One file's camera, and each track's H and roughness."""
+    source, steps = tracks.sources[tracks.source[0]], Steps.of(tracks)
+    fit = file_camera(steps, source, settings, CAMERA_STEPS, notes)
+    reader.check(fit, np.median(steps.roughness), source.name)
     result = blank(len(steps), *INTERVAL)
     for rows, cameras in fit.groups(steps.counts):
         each = [(camera.exposure, np.full(len(rows), camera.noise)) for camera in cameras]
         fill(result, rows, bayes(steps.select(rows), each, fit.growth))
-    return result
+    return fit, result, steps.roughness
 
 
 def _moving_windows(tracks: Tracks, keep: np.ndarray, steps: int) -> np.ndarray:
