@@ -1,0 +1,129 @@
+"""A Brownian particle in a force field, as a camera records it."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+import torch
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from sptlab.errors import SptlabError
+from sptlab.options import Options
+from sptlab.simulate.batch import Batch, Domain, generator
+from sptlab.simulate.fbm import Share
+from sptlab.simulate.fields import FIELDS, Sampling, find_field
+from sptlab.simulate.prior import BOLTZMANN, Prior
+from sptlab.simulate.stream import TRAINING, Range, Simulation
+
+GRAIN = 200  # every window is a multiple of this many samples
+RESERVED = ("friction", "exposure", "noise", "kT", "positions")
+
+Values = dict[str, np.ndarray]  # name -> a value per track
+
+
+class Trap(Options):
+    """A force field, a bead and a camera, each with the range of its parameters."""
+
+    field: str
+    dims: Literal[1, 2]
+    dt: PositiveFloat  # s
+    temperature: PositiveFloat  # K
+    parameters: dict[str, Prior] = Field(min_length=1)
+    friction: Range[PositiveFloat]  # fN s/µm
+    exposure: Range[Share]  # share of the frame
+    noise: Range[NonNegativeFloat]  # localisation error, in free steps of √(2 D dt)
+    substeps: PositiveInt  # per frame, for a field that is not linear
+    settling: NonNegativeInt  # frames before the first, for a field of the user's
+
+    @model_validator(mode="after")
+    def _suits_the_field(self) -> Self:
+        for name in self.parameters.keys() & RESERVED:
+            raise ValueError(f"the name {name!r} is taken; call that parameter something else")
+        if known := FIELDS.get(self.field):
+            if set(self.parameters) != set(known.parameters) or self.dims not in known.dims:
+                names = ", ".join(known.parameters)
+                raise ValueError(f"the {self.field} field is {known.dims[0]}D and has {names}")
+            for name in self.parameters.keys() - {"gamma_omega"}:
+                if not self.parameters[name].positive:
+                    raise ValueError(f"the range of {name} must start above 0")
+        return self
+
+    @property
+    def thermal_energy(self) -> float:
+        return BOLTZMANN * self.temperature
+
+    @property
+    def quantities(self) -> dict[str, Prior]:
+        """What a calibration gives."""
+        return self.parameters | {"friction": Prior(range=self.friction, unit="fN s/µm")}
+
+    @property
+    def priors(self) -> dict[str, Prior]:
+        camera = {"exposure": Prior(range=self.exposure), "noise": Prior(range=self.noise)}
+        return self.quantities | camera
+
+    @property
+    def ordered(self) -> list[int]:
+        """The columns of `places` that rise."""
+        return [list(self.priors).index(name) for name in find_field(self.field).ordered]
+
+    def values(self, places: np.ndarray) -> Values:
+        """From the unit cube, (tracks, priors), on which the prior is uniform."""
+        places = places.copy()
+        places[:, self.ordered] = np.sort(places[:, self.ordered])
+        pairs = zip(self.priors.items(), places.T, strict=True)
+        return {name: prior.at(place) for (name, prior), place in pairs}
+
+    def record(self, values: Values, samples: int, rng: np.random.Generator) -> np.ndarray:
+        """Positions in µm about the field's origin, (tracks, samples, dims)."""
+        columns = values | {"kT": np.full(len(values["friction"]), self.thermal_energy)}
+        p = np.rec.fromarrays(list(columns.values()), names=list(columns))
+        sampling = Sampling(self.dt, samples, self.dims, self.substeps, self.settling)
+        paths = find_field(self.field).paths(p, sampling, rng)
+        positions = np.ascontiguousarray(paths).view(float).reshape(len(p), samples, self.dims)
+        if not np.isfinite(positions[:, -1]).all():
+            raise SptlabError(
+                f"Paths in the {self.field} field run off to infinity. Check the sign of the "
+                "force, or raise data.trap.substeps."
+            )
+        if p.noise.any():
+            error = p.noise * np.sqrt(2 * p.kT * self.dt / p.friction)
+            positions += error[:, None, None] * rng.standard_normal(positions.shape)
+        return positions
+
+
+class Traps(Simulation):
+    """Each track has its own parameters, bead and camera; each batch, its own length."""
+
+    trap: Trap
+    samples: Range[Annotated[int, Field(gt=0, multiple_of=GRAIN)]]
+    batch_growth: list[PositiveInt] = Field(min_length=1)  # times batch_size, in equal stages
+    training_steps: PositiveInt
+
+    @property
+    def domain(self) -> Domain:
+        ideal = self.trap.exposure[1] == self.trap.noise[1] == 0
+        return Domain((self.samples[0] - 1, self.samples[1] - 1), (self.trap.dims,), ideal)
+
+    def sample(self, count: int, rng: torch.Generator) -> Batch:
+        own = np.random.default_rng(int(torch.randint(2**62, (), generator=rng, device=rng.device)))
+        fewest, most = self.samples
+        # The longest window is the usual one, and gets half of the batches.
+        samples = most if own.random() < 0.5 else own.choice(range(fewest, most + 1, GRAIN))
+        values = self.trap.values(own.random((count, len(self.trap.priors))))
+        arrays = {name: values[name][:, None] for name in self.trap.quantities}
+        arrays["positions"] = self.trap.record(values, int(samples), own)
+        batch = {name: torch.from_numpy(v).float().to(rng.device) for name, v in arrays.items()}
+        return batch | {name: batch[name].expand(-1, samples) for name in self.trap.quantities}
+
+    def batch(self, seed: int, rank: int, step: int, device: torch.device) -> Batch:
+        stages = len(self.batch_growth)
+        growth = self.batch_growth[min(step * stages // self.training_steps, stages - 1)]
+        rng = generator(TRAINING, seed, rank, step, device=device)
+        return self.sample(self.batch_size * growth, rng)
