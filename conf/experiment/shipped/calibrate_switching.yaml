@@ -1,0 +1,12 @@
+# @package _global_
+defaults:
+  - override /data: switching_wide
+  - override /model: calibrate_wide
+  - override /evaluator: calibration
+
+name: shipped/calibrate_switching
+evaluator:
+  errors: {k_low: ln, k_high: ln, period: ln}
+trainer:
+  max_steps: 6000
+  validations: 4

@@ -1,0 +1,11 @@
+_target_: sptlab.training.estimators.Trained
+network:
+  _target_: sptlab.networks.calibrate.Calibrator
+  trap: ${data.trap}
+  samples: ${data.samples}
+  features: ${data.trap.field} # `general` serves any field
+  centre: origin # known; or each window's `mean`, or the `midpoint` of its two wells
+  scale_free: false
+  recurrent: [32, 32, 16]
+  dense: [96, 96]
+optimizer: {lr: 0.005, weight_decay: 0.01, schedule: cosine, warmup: 0.03}

@@ -1,0 +1,3 @@
+defaults: [trap_formula, _self_]
+function:
+  method: potential
