@@ -176,6 +176,12 @@ METHODS: dict[str, Callable[[Recording], Values]] = {
         square_wave,
     )
 }
+SUITED = {
+    "harmonic": ("variance", "autocorrelation", "power_spectrum", "forma", "likelihood"),
+    "double_well": ("potential", "extrema"),
+    "rotational": ("variance", "forma", "likelihood"),
+    "switching": ("square_wave",),
+}
 
 
 def calibrate(tracks: Tracks, method: str, trap: dict[str, Any]) -> Values:

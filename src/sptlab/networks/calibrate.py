@@ -41,6 +41,15 @@ class Architecture(Options):
         return self
 
 
+def centred(paths: Any, centre: str) -> Any:
+    """Arrays or tensors, (tracks, samples, dims), each about the centre that the rule finds."""
+    x = paths if centre == "origin" else paths - paths.mean(1)[:, None]
+    if centre == "midpoint":  # of two wells, however unevenly they were visited
+        square = x * x
+        x = x - ((square * x).mean(1) / (2 * square.mean(1) + 1e-30))[:, None]
+    return x
+
+
 class Standard(nn.Module):
     """Brings features to zero mean and unit spread, as measured on the first training batch."""
 
@@ -96,9 +105,7 @@ class Calibrator(Network):
     def _inputs(self, positions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The sequence, the overview, and the window's unit of length, (tracks, 1)."""
         plan = self.architecture
-        x = positions if plan.centre == "origin" else positions - positions.mean(1, keepdim=True)
-        if plan.centre == "midpoint":  # of two wells, however unevenly they were visited
-            x = x - (x**3).mean(1, keepdim=True) / (2 * (x**2).mean(1, keepdim=True) + 1e-30)
+        x = centred(positions, plan.centre)
         length = (x * x).flatten(1).mean(1, keepdim=True).sqrt().clamp(min=1e-15)
         if self.raw:
             return *self.features(x), torch.ones_like(length)

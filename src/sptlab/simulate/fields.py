@@ -33,6 +33,7 @@ class ForceField(ABC):
     parameters: tuple[str, ...] = ()  # those that it needs
     dims: tuple[int, ...] = (1,)
     ordered: tuple[str, ...] = ()  # parameters whose places in their priors rise
+    confined = True  # about a centre that a recording shows
 
     @abstractmethod
     def force(self, x: Any, t: float, p: Any) -> Any:
@@ -114,7 +115,7 @@ class DoubleWell(ForceField):
 class Custom(ForceField):
     """The function `force(x, t, p)` of a user's file. Paths settle from the origin first."""
 
-    dims = (1, 2)
+    dims, confined = (1, 2), False
 
     def __init__(self, path: Path) -> None:
         self.path, self.function = path, runpy.run_path(str(path)).get("force")

@@ -73,6 +73,10 @@ class Trap(Options):
         """The columns of `places` that rise."""
         return [list(self.priors).index(name) for name in find_field(self.field).ordered]
 
+    def free_step(self, friction: np.ndarray) -> np.ndarray:
+        """√(2 D dt), in µm."""
+        return np.sqrt(2 * self.thermal_energy * self.dt / friction)
+
     def values(self, places: np.ndarray) -> Values:
         """From the unit cube, (tracks, priors), on which the prior is uniform."""
         places = places.copy()
@@ -93,7 +97,7 @@ class Trap(Options):
                 "force, or raise data.trap.substeps."
             )
         if p.noise.any():
-            error = p.noise * np.sqrt(2 * p.kT * self.dt / p.friction)
+            error = p.noise * self.free_step(p.friction)
             positions += error[:, None, None] * rng.standard_normal(positions.shape)
         return positions
 

@@ -1,0 +1,88 @@
+"""Whether windows that are simulated at the fitted parameters look like the recorded ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sptlab.networks.calibrate import centred
+
+CLEAR = 4.5  # standard errors: dozens of statistics are compared
+MOST = 1000  # recorded windows
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Statistics of each window, (windows, statistics), recorded and simulated."""
+
+    finding: str
+    tolerance: float  # a difference of the means below this is harmless, however clear
+    recorded: np.ndarray
+    simulated: np.ndarray
+
+    def fails(self, count: float) -> bool:
+        variance = self.simulated.var(axis=0)
+        own = np.maximum(variance, self.recorded.var(axis=0)) / min(count, MOST)
+        error = np.sqrt(own + variance / len(self.simulated))
+        difference = np.abs(self.recorded.mean(axis=0) - self.simulated.mean(axis=0))
+        return bool((difference > np.maximum(CLEAR * error, self.tolerance)).any())
+
+
+def lags_of(length: int) -> np.ndarray:
+    return 2 ** np.arange((length // 4).bit_length())
+
+
+def log_msd(paths: np.ndarray) -> np.ndarray:
+    """(windows, lags, dims)."""
+    series = np.ascontiguousarray(paths.swapaxes(1, 2))
+    steps = (series[..., lag:] - series[..., :-lag] for lag in lags_of(paths.shape[1]))
+    return np.log(np.stack([np.vecdot(s, s) / s.shape[2] for s in steps], 1).clip(1e-300))
+
+
+def _shares_below(paths: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """The distribution function along each axis and, in a plane, the two diagonals."""
+    directions = np.array([[1, 0], [0, 1], [0.707, 0.707], [0.707, -0.707]])
+    along = directions @ paths.swapaxes(1, 2) if paths.shape[2] == 2 else paths.swapaxes(1, 2)
+    return np.hstack([np.count_nonzero(along < at, axis=2) for at in levels]) / paths.shape[1]
+
+
+def _log_tails(paths: np.ndarray) -> np.ndarray:
+    steps = np.abs(np.diff(paths, axis=1)).reshape(len(paths), -1) + 1e-300
+    return np.log(np.mean(steps**2, axis=1) / np.mean(steps, axis=1) ** 2)[:, None]
+
+
+def misfits(recorded: np.ndarray, simulated: np.ndarray, count: float, centre: str) -> list[str]:
+    """What the field cannot explain. Both are (windows, samples, dims)."""
+    both = [centred(recorded[:: -(-len(recorded) // MOST)], centre), centred(simulated, centre)]
+    levels = np.quantile(both[1][:200], np.linspace(0.04, 0.96, 13))
+    comparisons = [
+        Comparison(
+            "the positions are distributed otherwise",
+            0.02,
+            *(_shares_below(p, levels) for p in both),
+        ),
+        Comparison(
+            "the MSD has another course", 0.1, *(log_msd(p).reshape(len(p), -1) for p in both)
+        ),
+        Comparison(
+            "the steps have other tails, as from tracking errors", 0.05, *map(_log_tails, both)
+        ),
+    ]
+    return [comparison.finding for comparison in comparisons if comparison.fails(count)]
+
+
+def steps_differ(recorded: np.ndarray, simulated: np.ndarray, count: float) -> bool:
+    """Whether the MSD at the first lags, which friction and camera set, is another."""
+    first = (log_msd(paths[:MOST])[:, :2].mean(axis=2) for paths in (recorded, simulated))
+    return Comparison("", 0.1, *(np.c_[msd[:, 0], np.diff(msd)] for msd in first)).fails(count)
+
+
+def wanders(recorded: np.ndarray, simulated: np.ndarray, count: float) -> bool:
+    """Whether the windows' means scatter by more than a still trap allows, and by enough to matter."""
+    scatter, expected = (paths.mean(axis=1).var(axis=0).sum() for paths in (recorded, simulated))
+    within = simulated.var(axis=1).sum(axis=1).mean()
+    return bool(scatter > expected * chance_ratio(count) and scatter - expected > 0.1 * within)
+
+
+def chance_ratio(count: float) -> float:
+    """The most that chance makes of the ratio of two variances, for tails that may be heavy."""
+    return 2 + 3 * CLEAR / np.sqrt(count)

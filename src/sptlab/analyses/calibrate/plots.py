@@ -1,0 +1,138 @@
+"""The fitted field over the data, for the track with the most samples."""
+
+from functools import partial
+from types import SimpleNamespace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy.integrate import cumulative_trapezoid
+
+from sptlab.analyses.calibrate.misfit import MOST, lags_of, log_msd
+from sptlab.analyses.calibrate.track import Calibration
+from sptlab.networks.calibrate import centred
+from sptlab.report.figures import Plot
+from sptlab.tracks import AXES
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_WINDOWS = 400
+
+
+def describe(found: Calibration, table: pd.DataFrame) -> dict[str, Plot]:
+    if found.reader.trap.dims == 2:
+        what, draw = "The fitted force over the density of positions", _draw_plane
+    elif "period" in found.reader.trap.parameters and found.reader.field.confined:
+        what, draw = "The first window, and twice the fitted trap's steady spread", _draw_switching
+    elif found.reader.field.confined:
+        what, draw = "The fitted potential, and minus the log of the histogram", _draw_potential
+    else:
+        what, draw = "The fitted force, and friction times the mean velocity", _draw_force
+    track = f"track {table['track'].iloc[0]} of {table['file'].iloc[0]}"
+    plots = {
+        "field": Plot(f"{what}, for {track}. Verdict: {found.verdict}.", partial(draw, found)),
+        "msd": Plot(
+            "The MSD of the windows, and of windows simulated with the fitted field and camera.",
+            partial(_draw_msd, found),
+        ),
+    }
+    for name in found.reader.network.targets:
+        plots[f"windows_{name}"] = Plot(
+            f"{name} of each window and of the whole recording, with 90% intervals.",
+            partial(_draw_windows, found, table.iloc[:: -(-len(table) // MOST_WINDOWS)], name),
+        )
+    return plots
+
+
+def _fitted(found: Calibration) -> SimpleNamespace:
+    return SimpleNamespace(**found.estimates, kT=found.reader.thermal_energy)
+
+
+def _positions(found: Calibration, samples: np.ndarray) -> np.ndarray:
+    """About the centre of all samples; a field of the user's keeps the file's origin."""
+    reader = found.reader
+    return centred(samples[None], reader.centre)[0] if reader.field.confined else samples
+
+
+def _label(found: Calibration) -> str:
+    return f"{AXES[found.reader.axes[0]]} (µm)"
+
+
+def _draw_potential(found: Calibration, ax: "Axes") -> None:
+    x, p = _positions(found, found.windows.positions)[:, 0], _fitted(found)
+    density, edges = np.histogram(x, 50, tuple(np.quantile(x, [0.0005, 0.9995])), density=True)
+    grid, seen = np.linspace(edges[0], edges[-1], 400), density > 0
+    energy = -cumulative_trapezoid(found.reader.field.force(grid, 0, p), grid, initial=0) / p.kT
+    floor = energy.min() - np.log(np.trapezoid(np.exp(energy.min() - energy), grid))
+    measured = -np.log(density[seen]) + floor - energy.min()
+    ax.plot(((edges[1:] + edges[:-1]) / 2)[seen], measured, "o", markersize=3, label="recorded")
+    ax.plot(grid, energy - energy.min(), label="fitted")
+    ax.set(xlabel=_label(found), ylabel="potential (kT)", ylim=(None, measured.max() + 1))
+    ax.legend()
+
+
+def _draw_force(found: Calibration, ax: "Axes") -> None:
+    x, p = found.windows.longest_stretch[:, 0], _fitted(found)
+    steps = np.diff(x)
+    reach = min(15 * steps.std(), 3 * x.std())
+    edges = np.median(x) + np.linspace(-reach, reach, 41)
+    total, count = (np.histogram(x[:-1], edges, weights=w)[0] for w in (steps, None))
+    force = p.friction / found.dt * total / np.where(count >= 5, count, np.nan)
+    grid = np.linspace(edges[0], edges[-1], 400)
+    ax.plot((edges[1:] + edges[:-1]) / 2, force, "o", markersize=3, label="recorded")
+    ax.plot(grid, found.reader.field.force(grid, 0.0, p), label="fitted")
+    ax.set(xlabel=_label(found), ylabel="force (fN)")
+    ax.legend()
+
+
+def _draw_plane(found: Calibration, ax: "Axes") -> None:
+    positions = _positions(found, found.windows.positions)
+    limits = np.quantile(positions, [0.001, 0.999], axis=0).T
+    ax.hist2d(*positions.T, 50, limits, cmap="Blues")
+    x, y = np.meshgrid(*(np.linspace(*ends, 15)[1:-1] for ends in limits))
+    force = found.reader.field.force(x + 1j * y, 0.0, _fitted(found))
+    arrows = ax.quiver(x, y, force.real, force.imag, color="C1", pivot="mid")
+    typical = float(f"{np.abs(force).max():.1g}")
+    ax.quiverkey(arrows, 1.15, 0.92, typical, f"{typical:g} fN")
+    ax.set(xlabel="x (µm)", ylabel="y (µm)", aspect="equal")
+
+
+def _draw_switching(found: Calibration, ax: "Axes") -> None:
+    windows, p = found.windows, _fitted(found)
+    x = centred(windows.paths(windows.starts[:1]), "mean")[0, :, 0]
+    time = np.arange(len(x)) * found.dt
+    soft = (time / p.period + np.linspace(0, 1, 200)[:, None]) % 1 < 0.5
+    variance = p.kT / np.where(soft, p.k_low, p.k_high)
+    spread = np.sqrt(variance[(x**2 / variance + np.log(variance)).sum(axis=1).argmin()])
+    ax.plot(time, x, linewidth=0.6, label="recorded")
+    ax.plot(time, 2 * spread, "C1", label="fitted")
+    ax.plot(time, -2 * spread, "C1")
+    ax.set(xlabel="time (s)", ylabel=_label(found))
+    ax.legend(ncols=2)
+
+
+def _draw_msd(found: Calibration, ax: "Axes") -> None:
+    windows = found.windows
+    recorded = windows.paths(windows.starts[:: -(-len(windows.starts) // MOST)])
+    lags = lags_of(windows.length) * found.dt
+    for paths, style, label in (
+        (recorded, "o", "recorded"),
+        (found.pooled.simulated, "-", "fitted"),
+    ):
+        ax.loglog(lags, np.exp(log_msd(paths)).sum(axis=2).mean(axis=0), style, label=label)
+    ax.set(xlabel="lag (s)", ylabel="MSD (µm²)")
+    ax.legend()
+
+
+def _draw_windows(found: Calibration, table: pd.DataFrame, name: str, ax: "Axes") -> None:
+    prior, whole = found.reader.trap.quantities[name], found.estimates
+    time = (table["first_frame"] + table["last_frame"]) / 2 * found.dt / found.windows.stride
+    ax.vlines(time, table[f"{name}_q05"], table[f"{name}_q95"], alpha=0.35)
+    ax.plot(time, table[name], "o", markersize=3, label="window")
+    ax.axhspan(whole[f"{name}_q05"], whole[f"{name}_q95"], color="C1", alpha=0.3, linewidth=0)
+    ax.axhline(whole[name], color="C1", label="recording")
+    wide = prior.positive and table[name].max() > 4 * table[name].min()
+    label = f"{name} ({prior.unit})" if prior.unit else name
+    ax.set(xlabel="time (s)", ylabel=label, yscale="log" if wide else "linear")
+    ax.legend(ncols=2)

@@ -1,0 +1,128 @@
+"""A whole recording's estimate: the trap whose simulated windows the network reads the same."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sptlab.analyses.calibrate.reader import EDGE, Reader
+from sptlab.analyses.calibrate.windows import Windows
+from sptlab.classical import indirect
+from sptlab.simulate.fields import Linear
+from sptlab.simulate.trap import Values
+
+SIMULATIONS = (600, 6000)  # fewest and most windows; between them, 30 for each recorded one
+AT_ONCE = 500
+# No shutter is a perfect box and no centre is perfectly still. These summaries may therefore be
+# off by so much without pulling the estimate along.
+SLACK = {"correlation": 0.015, "spread": 0.03}
+
+
+@dataclass(frozen=True)
+class Pooled:
+    draws: Values  # in the network's units, for lengths in µm
+    at_edge: dict[str, str]  # the parameters that the data do not bound -> "below" or "above"
+    excess: float  # the variance between the windows' estimates, over that in simulations
+    simulated: np.ndarray  # windows at the fitted parameters
+
+
+class Pooling:
+    """Parameters are rows of places in the priors, as `Reader.places` gives them."""
+
+    def __init__(
+        self, reader: Reader, windows: Windows, camera: tuple[float | None, float | None]
+    ) -> None:
+        self.reader, self.windows = reader, windows
+        exposure, self.noise = camera
+        self.trap = trap = reader.trap
+        if reader.plan.scale_free:  # dropping frames shortens the exposure's share
+            share = (0.0, 1.0) if exposure is None else (exposure, exposure)
+            self.trap = trap.model_copy(
+                update={"exposure": tuple(np.divide(share, windows.stride))}
+            )
+        free = {name: not prior.fixed for name, prior in self.trap.priors.items()}
+        free["friction"] |= reader.plan.scale_free
+        free["noise"] &= self.noise is None
+        self.names = [name for name in free if free[name]]
+        self.bounded = [name != "friction" or not reader.plan.scale_free for name in self.names]
+        self.ordered = [self.names.index(name) for name in reader.field.ordered if free[name]]
+        # A window that is short for its trap tells much by how far it lies from the others.
+        linear = isinstance(reader.field, Linear)
+        self.shares_centre = linear and reader.plan.centre == "mean" and windows.count >= 4
+        self.rng = np.random.default_rng(reader.settings.seed)
+
+    def values(self, rows: np.ndarray) -> Values:
+        places = dict(zip(self.names, rows.T, strict=True))
+        size = np.exp(places["friction"]) if self.reader.plan.scale_free else 1.0
+        values = {
+            name: prior.at(places.get(name, np.zeros(len(rows)))) * prior.factor(length=size)
+            for name, prior in self.trap.priors.items()
+        }
+        if self.noise is not None:
+            values["noise"] = self.noise / self.trap.free_step(values["friction"])
+        return values
+
+    def allowed(self, rows: np.ndarray) -> np.ndarray:
+        inside = (np.abs(rows[:, self.bounded] - 0.5) <= 0.5).all(axis=1)
+        return inside & (np.diff(rows[:, self.ordered]) >= 0).all(axis=1)
+
+    def record(self, rows: np.ndarray) -> np.ndarray:
+        return self.trap.record(self.values(rows), self.windows.length, self.rng)
+
+    def summarise(self, paths: np.ndarray) -> Values:
+        """The network's estimates, the camera's mark on the steps, and ⟨x²⟩ about the origin."""
+        places = self.reader.places(self.reader.network.read(paths))
+        summaries = {name: places[name] for name in self.names if name in places}
+        flat, dims = paths.reshape(len(paths), -1), paths.shape[2]
+        if {"exposure", "noise"} & {*self.names}:
+            steps = flat[:, dims:] - flat[:, :-dims]
+            products = np.vecdot(steps[:, dims:], steps[:, :-dims])
+            summaries["correlation"] = products / np.vecdot(steps, steps)
+        if self.shares_centre:
+            summaries["spread"] = np.log(np.vecdot(flat, flat))
+        return summaries
+
+    def simulate(self, rows: np.ndarray) -> np.ndarray:
+        parts = np.array_split(rows, -(-len(rows) // AT_ONCE))
+        return np.vstack(
+            [np.column_stack([*self.summarise(self.record(p)).values()]) for p in parts]
+        )
+
+    def fit(self, paths: np.ndarray) -> Pooled:
+        count = self.windows.count
+        if self.shares_centre:  # about the common mean, with Bessel's correction
+            means = paths.mean(axis=1, keepdims=True)
+            paths = paths - means + (means - means.mean(axis=0)) * np.sqrt(count / (count - 1))
+        observed = self.summarise(paths)
+        simulations = int(np.clip(30 * count, *SIMULATIONS))
+        rows, excess = indirect.posterior(
+            np.column_stack([*observed.values()]),
+            count,
+            np.array([SLACK.get(name, 0) for name in observed]),
+            self.simulate,
+            self.allowed,
+            self._first_guess(observed),
+            simulations,
+            self.rng,
+        )
+        simulated = self.record(rows[: min(simulations // 3, 1000)])
+        return Pooled(self.values(rows), self._edges(rows), float(excess.max()), simulated)
+
+    def _first_guess(self, observed: Values) -> np.ndarray:
+        rows = self.rng.random((indirect.WALKERS, len(self.names)))
+        for column, name, bounded in zip(rows.T, self.names, self.bounded, strict=True):
+            if name in observed:
+                middle = np.median(observed[name])
+                middle = np.clip(middle, 0.1, 0.9) if bounded else middle
+                column[:] = middle + 0.2 * (column - 0.5)
+        rows[:, self.ordered] = np.sort(rows[:, self.ordered])
+        return rows
+
+    def _edges(self, rows: np.ndarray) -> dict[str, str]:
+        low, high = np.quantile(rows, [0.05, 0.95], axis=0)
+        edges = {}
+        for name, lowest, highest in zip(self.names, low, high, strict=True):
+            if name in self.trap.parameters and (lowest < EDGE or highest > 1 - EDGE):
+                edges[name] = "below" if lowest < EDGE else "above"
+        if self.ordered and np.quantile(np.ptp(rows[:, self.ordered], axis=1), 0.05) < EDGE / 3:
+            edges["the contrast"] = "below"
+        return edges

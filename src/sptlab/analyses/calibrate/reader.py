@@ -1,0 +1,115 @@
+"""The network that a calibration uses, and the stride at which it reads a track best."""
+
+import numpy as np
+
+from sptlab.analyses.calibrate.settings import Settings
+from sptlab.analyses.calibrate.windows import Windows
+from sptlab.errors import SptlabError, unknown
+from sptlab.networks import store
+from sptlab.networks.calibrate import Calibrator
+from sptlab.simulate.fields import FIELDS, find_field
+from sptlab.simulate.prior import BOLTZMANN
+from sptlab.tracks import AXES, MICRON, Tracks
+
+PROBES = 48  # windows by which a stride is judged
+EDGE = 0.03  # share of a prior's range, at either end, that counts as its edge
+
+
+class Reader:
+    def __init__(self, settings: Settings, tracks: Tracks) -> None:
+        self.settings, self.network = settings, _load(settings)
+        self.plan = self.network.architecture
+        self.trap = self.plan.trap
+        self.field = find_field(self.trap.field)
+        self.centre = "midpoint" if self.trap.field == "double_well" else "mean"
+        missing = {
+            "temperature= in kelvin": settings.temperature is None,
+            "unit= or pixel_size=": tracks.unit != MICRON,
+            "dt= in seconds": tracks.time_unit != "s",
+        }
+        if needed := [option for option, absent in missing.items() if absent]:
+            raise SptlabError(f"A calibration is in physical units. Give {', and '.join(needed)}.")
+        self.thermal_energy = BOLTZMANN * (settings.temperature or 0)
+        self.axes = [0, 1] if self.trap.dims == 2 else [AXES.index(settings.axis)]
+        if self.axes[-1] >= tracks.dims:
+            raise SptlabError(
+                f"The {self.trap.field} field needs the coordinate {AXES[self.axes[-1]]}, and "
+                f"these tracks are {tracks.dims}D. Check field=, axis= and the columns."
+            )
+        if (self.plan.centre == "origin") != (settings.centre is not None):
+            raise SptlabError(
+                "This network finds the centre by itself. Leave out centre=."
+                if settings.centre
+                else f"The network of {settings.weights} was told the centre of the trap. Give "
+                "centre=origin if that is the file's origin, or centre=data for a long recording."
+            )
+
+    def factors(self, dt: float) -> dict[str, float]:
+        """From the network's units to the recording's, whose samples are `dt` apart."""
+        energy, time = self.thermal_energy / self.trap.thermal_energy, dt / self.trap.dt
+        return {name: prior.factor(energy, 1, time) for name, prior in self.trap.quantities.items()}
+
+    def places(self, estimates: dict[str, np.ndarray], suffix: str = "") -> dict[str, np.ndarray]:
+        """Where estimates lie in their priors.
+
+        A scale-free network knows one friction, so the estimated friction sets the size of the
+        paths against those of its training; the logarithm of that size stands in its place.
+        """
+        size: np.ndarray | float = 1.0
+        if self.plan.scale_free:
+            size = np.sqrt(self.trap.friction[0] / estimates["friction"])
+        places = {
+            name: prior.place(estimates[name + suffix] / prior.factor(length=size))
+            for name, prior in self.network.priors.items()
+        }
+        return places | ({"friction": np.log(size)} if self.plan.scale_free else {})
+
+    def candidates(self, positions: np.ndarray, frames: np.ndarray, dt: float) -> list[Windows]:
+        """A track's windows at each stride that the network can read, the most telling first."""
+        fewest, most = int(np.min(self.plan.samples)), int(np.max(self.plan.samples))
+        strides = self._strides(dt, len(frames) // fewest)
+        cuts = (Windows.cut(positions, frames, stride, fewest, most) for stride in strides)
+        found = [windows for windows in cuts if windows]
+        return sorted(found, key=self._doubt) if len(found) > 1 else found
+
+    def _strides(self, dt: float, largest: int) -> list[int]:
+        if self.plan.scale_free:
+            every = [2**n for n in range(largest.bit_length())]
+            return [self.settings.stride] if self.settings.stride else every
+        stride = self.settings.stride or max(round(self.trap.dt / dt), 1)
+        if abs(stride * dt / self.trap.dt - 1) > 0.02:
+            raise SptlabError(
+                f"The network of {self.settings.weights} was trained on samples {self.trap.dt:g} s "
+                f"apart, and these are {stride * dt:g} s. Change stride=, or train with "
+                f"data.trap.dt={stride * dt:g}."
+            )
+        return [stride]
+
+    def _doubt(self, windows: Windows) -> tuple[int, float]:
+        """How many parameters reach the edge of their prior, and how wide the intervals are."""
+        estimates = self.network.read(windows.paths(windows.spread(PROBES)))
+        low, high = self.places(estimates, "_q05"), self.places(estimates, "_q95")
+        names = self.trap.parameters
+        edges = sum(np.median(low[n]) < EDGE or np.median(high[n]) > 1 - EDGE for n in names)
+        widths = [high[name] - low[name] for name in names]
+        widths.append(np.log(estimates["friction_q95"] / estimates["friction_q05"]))
+        width = np.log(np.mean(widths, axis=1)).mean()
+        return int(edges), float(width - np.log(windows.count) / 2)
+
+
+def _load(settings: Settings) -> Calibrator:
+    if settings.weights:
+        network, _ = store.load(Calibrator, settings.weights.expanduser())
+        trained = network.architecture.trap.field
+        if settings.field not in (None, trained):
+            raise SptlabError(
+                f"The network of {settings.weights} was trained on the {trained} field, not on "
+                f"{settings.field}. Leave out field= or weights=."
+            )
+        return network
+    if settings.field is None:
+        raise SptlabError(f"field= is needed. Choose from: {', '.join(FIELDS)}.")
+    if settings.field not in FIELDS:
+        mend = "For a field of your own, give weights=RUN."
+        raise SptlabError(f"{unknown('field', settings.field, FIELDS)} {mend}")
+    return store.load(Calibrator, store.SHIPPED / f"calibrate_{settings.field}.safetensors")[0]

@@ -1,0 +1,121 @@
+"""Each track is a recording of its own trap."""
+
+import numpy as np
+import pandas as pd
+from tqdm.auto import tqdm
+
+from sptlab.analyses.calibrate import plots
+from sptlab.analyses.calibrate.reader import Reader
+from sptlab.analyses.calibrate.settings import Settings
+from sptlab.analyses.calibrate.track import FITS, Calibration, CannotTell, calibrate
+from sptlab.analyses.result import Estimate, Findings, blank
+from sptlab.analyses.survey import Survey
+from sptlab.classical.intervals import LEVELS
+from sptlab.tracks import AXES
+
+MEANINGS = {
+    "k": "stiffness",
+    "L": "distance of each well from the centre",
+    "barrier": "height of the barrier",
+    "gamma_omega": "friction times angular velocity, positive from x towards y",
+    "k_low": "stiffness in the soft half of the period",
+    "k_high": "stiffness in the stiff half of the period",
+    "period": "period of the switching",
+    "friction": "friction of the bead",
+}
+
+
+def run(survey: Survey, settings: Settings) -> Findings:
+    tracks = survey.tracks
+    reader = Reader(settings, tracks)
+    columns = [name + suffix for name in reader.trap.quantities for suffix in LEVELS]
+    per_track = blank(len(tracks), *columns, "stride", "window", "n_samples")
+    verdicts = np.full(len(tracks), "", dtype=object)
+    tables: dict[str, list[pd.DataFrame]] = {"windows": [], "classical": []}
+    shown: tuple[Calibration, pd.DataFrame] | None = None
+    left_out = 0
+    for row in tqdm(np.flatnonzero(survey.usable), "tracks", delay=3, leave=False):
+        points, source = slice(*tracks.offsets[row : row + 2]), tracks.sources[tracks.source[row]]
+        try:
+            found = calibrate(
+                reader, tracks.positions[points, reader.axes], tracks.frames[points], source
+            )
+        except CannotTell as reason:
+            survey.skip(np.array([row]), str(reason))
+            continue
+        cut = found.windows
+        own = found.estimates | {"stride": cut.stride, "window": cut.length, "n_samples": cut.used}
+        for name, value in own.items():
+            per_track[name][row] = value
+        verdicts[row], left_out = found.verdict, left_out + len(cut.frames) - cut.used
+        for name, table in (
+            ("windows", found.window_table()),
+            ("classical", found.classical_table()),
+        ):
+            tables[name].append(
+                table.assign(file=source.name, track=tracks.ids[row])[["file", "track", *table]]
+            )
+        if shown is None or cut.used > shown[0].windows.used:
+            shown = found, tables["windows"][-1]
+
+    verdict = _verdict(verdicts[survey.usable], survey.skipped)
+    survey.notes = [
+        f"Verdict: {verdict}.",
+        *_notes(reader, survey, per_track, left_out),
+        *survey.notes,
+    ]
+    empty = {"windows": ["first_frame", "last_frame", *columns], "classical": ["method"]}
+    return Findings(
+        title=f"Calibration of the {reader.trap.field.replace('_', '-')} field",
+        estimates=_headline(reader, {n: v[survey.usable] for n, v in per_track.items()}, verdicts),
+        per_track=per_track | {"verdict": verdicts},
+        summary={"field": reader.trap.field, "verdict": verdict},
+        tables={
+            name: pd.concat(
+                parts or [pd.DataFrame(columns=["file", "track", *empty[name]])], ignore_index=True
+            )
+            for name, parts in tables.items()
+        },
+        shown={"classical": "Beside the classical methods, which ignore the camera"},
+        plots=plots.describe(*shown) if shown else {},
+    )
+
+
+def _headline(
+    reader: Reader, values: dict[str, np.ndarray], verdicts: np.ndarray
+) -> list[Estimate]:
+    """Tracks may come from different traps, so several have a median and no interval."""
+    estimates, count = [], len(values["stride"])
+    doubt = "" if np.isin(verdicts, ["", FITS]).all() else "; the field fits badly"
+    for name, prior in reader.trap.quantities.items():
+        meaning = MEANINGS.get(name, name) + (f", median of {count} tracks" if count > 1 else "")
+        value = float(np.median(values[name])) if count else np.nan
+        ends = tuple(values[name + s][0] if count == 1 else np.nan for s in ("_q05", "_q95"))
+        estimates.append(Estimate(name, meaning + doubt, value, ends, prior.unit))
+    return estimates
+
+
+def _verdict(verdicts: np.ndarray, skipped: np.ndarray) -> str:
+    """The commonest finding against the field, or else the commonest reason to give no result."""
+    if not len(verdicts):
+        return str(pd.Series(skipped).mode()[0])
+    bad = pd.Series(verdicts[verdicts != FITS])
+    if bad.empty:
+        return FITS
+    return f"in {len(bad)} of {len(verdicts)} tracks, " * (len(verdicts) > 1) + bad.mode()[0]
+
+
+def _notes(
+    reader: Reader, survey: Survey, per_track: dict[str, np.ndarray], left_out: int
+) -> list[str]:
+    notes, strides = [], np.unique(per_track["stride"][survey.usable]).astype(int)
+    if survey.tracks.dims > len(reader.axes):
+        notes.append(f"The field was fitted to {' and '.join(AXES[a] for a in reader.axes)} alone.")
+    if reader.settings.stride is None and (strides > 1).any():
+        notes.append(
+            f"Frames were kept at a stride of {' or '.join(map(str, strides))}, at which the "
+            "windows tell the most. Give stride= for another."
+        )
+    if left_out:
+        notes.append(f"{left_out} samples lie between gaps that leave no room for a window.")
+    return notes

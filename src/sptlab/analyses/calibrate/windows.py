@@ -1,0 +1,71 @@
+"""Cutting a track into the gap-free windows that a network reads."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from sptlab.simulate.trap import GRAIN
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Every `stride`th frame of one track, in windows of `length` samples."""
+
+    positions: np.ndarray  # (samples, dims), µm
+    frames: np.ndarray
+    stride: int
+    length: int
+    stretches: np.ndarray  # (stretches, 2): the first sample and count of each that holds a window
+
+    @classmethod
+    def cut(
+        cls, positions: np.ndarray, frames: np.ndarray, stride: int, fewest: int, most: int
+    ) -> Self | None:
+        """With the longest windows that lose at most a tenth of what shorter ones would use."""
+        kept = (frames - frames[0]) % stride == 0
+        positions, frames = positions[kept], frames[kept]
+        first = np.flatnonzero(np.append(True, np.diff(frames) != stride))
+        counts = np.diff(first, append=len(frames))
+        if not (usable := counts[counts >= fewest].sum()):
+            return None
+        lengths = range(most, fewest - 1, -GRAIN)
+        length = next(n for n in lengths if counts[counts >= n].sum() >= 0.9 * usable)
+        return cls(positions, frames, stride, length, np.c_[first, counts][counts >= length])
+
+    @property
+    def used(self) -> int:
+        return int(self.stretches[:, 1].sum())
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """As few windows as cover the stretches, overlapping evenly where they must."""
+        each = [
+            np.linspace(first, first + count - self.length, -(-count // self.length))
+            for first, count in self.stretches
+        ]
+        return np.concatenate(each).round().astype(int)
+
+    @cached_property
+    def count(self) -> float:
+        """The number of separate windows whose mean would be as precise as that of these."""
+        size = len(self.frames) + 1
+        opened, closed = (np.bincount(self.starts + n, minlength=size) for n in (0, self.length))
+        depth = np.cumsum(opened - closed)
+        return float(depth.sum() ** 2 / (depth**2).sum() / self.length)
+
+    def spread(self, count: int) -> np.ndarray:
+        """The starts of so many windows, evenly spaced among all that there are."""
+        every = np.concatenate([f + np.arange(n - self.length + 1) for f, n in self.stretches])
+        return every[np.linspace(0, len(every) - 1, min(count, len(every))).round().astype(int)]
+
+    def paths(self, starts: np.ndarray) -> np.ndarray:
+        """(windows, length, dims)."""
+        return sliding_window_view(self.positions, self.length, axis=0).swapaxes(1, 2)[starts]
+
+    @property
+    def longest_stretch(self) -> np.ndarray:
+        first, count = self.stretches[self.stretches[:, 1].argmax()]
+        return self.positions[first : first + count]
