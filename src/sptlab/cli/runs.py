@@ -14,7 +14,15 @@ from omegaconf import DictConfig
 from sptlab.cli import usage, wants_help
 from sptlab.errors import SptlabError
 from sptlab.report.folder import fresh_folder, require_unused
-from sptlab.training.config import GROUPS, explained, options_of, protect_paths, resolve, value_of
+from sptlab.training.config import (
+    GROUPS,
+    explained,
+    options_of,
+    protect_paths,
+    resolve,
+    value_of,
+    with_own_folder,
+)
 
 
 def train(arguments: Sequence[str]) -> None:
@@ -37,7 +45,7 @@ def train(arguments: Sequence[str]) -> None:
     others = [item for item in arguments if not item.startswith("out=")]
     with fresh_folder(out, name if name.isidentifier() else "sweep") as folder:
         try:
-            _launch(protect_paths([*others, f"out={folder}"]))
+            _launch(with_own_folder(protect_paths([*others, f"out={folder}"])))
         except _Mistake as mistake:
             raise SptlabError(str(mistake)) from None
 

@@ -1,6 +1,7 @@
 """Composing configs, reading saved ones safely, and building what they describe."""
 
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -18,6 +19,7 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from pydantic import ValidationError
 
 from sptlab.errors import SptlabError, unknown
+from sptlab.home import user_folder
 from sptlab.options import explain
 
 CONF = Path(str(files("sptlab.conf").joinpath("config.yaml"))).parent
@@ -29,8 +31,8 @@ Config = dict[str, Any]
 
 
 def options_of(group: str) -> list[str]:
-    paths = (CONF / group).rglob("*.yaml")
-    return sorted(path.relative_to(CONF / group).with_suffix("").as_posix() for path in paths)
+    paths = [path for path in [*_packaged(), *_own()] if path.is_relative_to(group)]
+    return sorted(path.relative_to(group).with_suffix("").as_posix() for path in paths)
 
 
 def _literal(node: Any) -> Any:
@@ -53,6 +55,25 @@ def _targets(node: Any) -> set[str]:
 @cache
 def _packaged() -> dict[Path, Any]:
     return {p.relative_to(CONF): yaml.safe_load(p.read_bytes()) for p in CONF.rglob("*.yaml")}
+
+
+def _own() -> dict[Path, Path]:
+    """The configs in the user's folder, by their place in it. Saved runs there do not count."""
+    folder = user_folder() or CONF
+    paths = [p for group in ("experiment", *GROUPS) for p in (folder / group).rglob("*.yaml")]
+    return {path.relative_to(folder): path for path in paths if folder != CONF}
+
+
+def with_own_folder(overrides: Sequence[str]) -> list[str]:
+    """Let Hydra find the user's configs, and Python the modules that they name."""
+    if not (folder := user_folder()):
+        return list(overrides)
+    for name in _own().keys() & _packaged().keys():
+        raise SptlabError(f"{folder / name} has the name of one of sptlab's configs. Rename it.")
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    location = QuotedString(_literal(f"file://{folder}"), Quote.single).with_quotes()
+    return [*overrides, f"hydra.searchpath=[{location}]"]
 
 
 def protect_paths(overrides: Sequence[str]) -> list[str]:
@@ -112,21 +133,22 @@ def resolve(config: DictConfig) -> Config:
 
 def compose(overrides: Sequence[str], name: str = "config") -> Config:
     with explained(), hydra.initialize_config_module("sptlab.conf"):
-        return resolve(hydra.compose(name, protect_paths(overrides)))
+        return resolve(hydra.compose(name, with_own_folder(protect_paths(overrides))))
 
 
 def compose_saved(folder: Path, overrides: Sequence[str]) -> Config:
     """A run's config with overrides; `data=NAME` and its like replace that whole group.
 
     The run may be someone else's: its text is never interpolated, and it can name only the
-    classes and functions that the packaged configs name.
+    classes and functions that the packaged configs, or the user's own, name.
     """
     try:
         saved = yaml.safe_load((folder / "config.yaml").read_bytes())
         saved = _literal({key: saved[key] for key in KEYS})
     except (yaml.YAMLError, KeyError, TypeError) as error:
         raise SptlabError(f"{folder / 'config.yaml'} is damaged: {error}") from None
-    for target in _targets(saved) - _targets(list(_packaged().values())):
+    trusted = [*_packaged().values(), *(yaml.safe_load(p.read_bytes()) for p in _own().values())]
+    for target in _targets(saved) - _targets(trusted):
         raise SptlabError(f"{folder} names code that a saved run may not start: {target}.")
     replaced = [group for group in GROUPS if value_of(group, overrides)]
     kept = {key: value for key, value in saved.items() if key not in replaced}
