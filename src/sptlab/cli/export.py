@@ -1,0 +1,40 @@
+"""`export`."""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from sptlab.cli import usage, wants_help
+from sptlab.errors import SptlabError
+
+
+def export(arguments: Sequence[str]) -> None:
+    if wants_help(arguments):
+        print(
+            usage("export"),
+            "RUN may also name shipped weights, such as calibrate_harmonic.",
+            sep="\n",
+        )
+        return
+    name, *options = arguments
+    if len(options) > 1 or not all(option.startswith("out=") for option in options):
+        raise SptlabError(f"The only option is out=: {usage('export')}")
+    if not (find_spec("onnx") and find_spec("onnxruntime")):
+        raise SptlabError("Exporting needs ONNX. Install it with: pip install 'sptlab[onnx]'")
+    from sptlab.networks import export, store
+
+    run = Path(name).expanduser()
+    shipped = {path.stem: path for path in store.SHIPPED.glob("*.safetensors")}
+    if (run / store.FILE).is_file():
+        weights, out = run / store.FILE, run / "model.onnx"
+    elif name in shipped:
+        weights, out = shipped[name], Path(f"{name}.onnx")
+    else:
+        raise SptlabError(
+            f"{run} holds no network. Name the folder of a finished training run, or one of: "
+            f"{', '.join(sorted(shipped))}."
+        )
+    out = Path(options[0].removeprefix("out=")).expanduser() if options else out
+    if out.exists():
+        raise SptlabError(f"{out} already exists. Give another out=.")
+    print(export.export(weights, out), f"Wrote {out}.", sep="\n")
