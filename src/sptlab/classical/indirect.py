@@ -11,6 +11,7 @@ import numpy as np
 WALKERS = 400
 SEARCHES = 3  # rounds that bring the simulations near the answer
 REACH = 4.0  # standard deviations of the simulated parameters within which a regression holds
+CLIP = 3.0  # standard deviations from the median, beyond which one summary counts no more
 
 Function = Callable[[np.ndarray], np.ndarray]
 
@@ -25,7 +26,7 @@ class Emulator:
         terms = self._terms(parameters)[0]
         inverse = np.linalg.inv(terms.T @ terms)
         self.slopes = inverse @ terms.T @ summaries
-        residuals = summaries - terms @ self.slopes
+        residuals = self.residuals = summaries - terms @ self.slopes
         self.covariance = residuals.T @ residuals / (len(terms) - terms.shape[1])
         # Summaries that nearly repeat each other must not turn a small misfit into certainty.
         self.covariance += 0.002 * np.diag(np.diag(self.covariance))
@@ -36,13 +37,23 @@ class Emulator:
         linear = np.c_[np.ones(len(white)), white]
         return linear[:, self.pairs[0]] * linear[:, self.pairs[1]], np.abs(white).max(axis=1)
 
+    def robust_mean(self, observed: np.ndarray) -> np.ndarray:
+        """The clipped mean, less what clipping does to the mean of simulated summaries."""
+        limit = CLIP * np.sqrt(np.diag(self.covariance))
+
+        def clipped(rows: np.ndarray) -> np.ndarray:
+            median = np.median(rows, axis=0)
+            return rows.clip(median - limit, median + limit).mean(axis=0)
+
+        return clipped(observed) - (clipped(self.residuals) if len(observed) > 2 else 0)
+
     def misfit(self, observed: np.ndarray, covariance: np.ndarray, allowed: Function) -> Function:
         """χ² of each row of parameters; infinite outside the prior or far from the simulations."""
-        precision = np.linalg.inv(covariance)
+        mean, precision = self.robust_mean(observed), np.linalg.inv(covariance)
 
         def chi_square(parameters: np.ndarray) -> np.ndarray:
             terms, distance = self._terms(parameters)
-            miss = terms @ self.slopes - observed
+            miss = terms @ self.slopes - mean
             valid = (distance < REACH) & allowed(parameters)
             return np.where(valid, np.vecdot(miss @ precision, miss), np.inf)
 
@@ -85,16 +96,20 @@ def posterior(
     and `allowed` says which lie in the prior. `start` is a cloud of parameters around a first
     guess. Rows that scatter more than simulated ones widen the result.
     """
-    mean, design = observed.mean(axis=0), start
+    design = start
     for _ in range(SEARCHES):
         emulator = Emulator(design[:WALKERS], simulate(design[:WALKERS]))
-        misfit = emulator.misfit(mean, emulator.covariance + np.diag(slack**2), allowed)
+        misfit = emulator.misfit(observed, emulator.covariance + np.diag(slack**2), allowed)
         design = _sample(misfit, design[:WALKERS], min(count / 2, 1), 80, rng)
 
     emulator = Emulator(design[:simulations], simulate(design[:simulations]))
     variance = np.diag(emulator.covariance)
-    excess = observed.var(axis=0, ddof=1) / variance if count >= 8 else np.ones(len(mean))
-    wider, count = np.sqrt(excess.clip(1)), 1 / (1 / count + emulator.own_error)
+    freedom = max(len(observed) - 1, 1)
+    excess = observed.var(axis=0) * len(observed) / freedom / variance
+    wider = np.sqrt((excess / (1 + 2 * np.sqrt(2 / freedom))).clip(1))  # beyond what chance gives
+    count = 1 / (1 / count + emulator.own_error)
     covariance = emulator.covariance * np.outer(wider, wider) + np.diag(count * slack**2)
-    design = _sample(emulator.misfit(mean, covariance, allowed), design[:WALKERS], count, 240, rng)
+    design = _sample(
+        emulator.misfit(observed, covariance, allowed), design[:WALKERS], count, 240, rng
+    )
     return design, excess

@@ -1,8 +1,8 @@
 """When a switching trap is stiff, by the likelihood of every square wave on a grid.
 
 Each half of the period is an autoregression of first order, which is exact between switches for
-a camera without blur. The two fits and the weights of the waves improve each other in turn. This
-is plain torch, so that a network can read the result and be exported with it.
+a camera without blur. This is
+plain torch, so that a network can read the result and be exported with it.
 """
 
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ BINS = 200  # a path's samples are summed into so many
 PHASES = 20
 # Cycles per path: 3% apart while there are few, and a tenth of a cycle when there are many.
 CYCLES = np.concatenate([np.geomspace(0.6, 3.2, 56, endpoint=False), np.arange(3.2, 36, 0.11)])
-ROUNDS = 2
+MOST_ODDS = 4.0  # per bin, as a logarithm: the grid puts no switch quite where it is
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,9 @@ class Autoregression:
 @dataclass(frozen=True)
 class Switches:
     soft: torch.Tensor  # (tracks, BINS), the chance that the trap is in its soft half
-    log_cycles: torch.Tensor  # (tracks, 1), the posterior mean
-    doubt: torch.Tensor  # (tracks, 1), the posterior standard deviation of log_cycles
-    evidence: torch.Tensor  # (tracks, 1), log likelihood of the best wave against no switching
+    log_cycles: torch.Tensor  # (tracks, 1), the posterior median
+    doubt: torch.Tensor  # (tracks, 1), the posterior's mean distance from that median
+    evidence: torch.Tensor  # (tracks, 1), the score of the best wave
     low: Autoregression
     high: Autoregression
 
@@ -71,30 +71,40 @@ class SquareWaves(nn.Module):
         for name, table in tables.items():
             self.register_buffer(name, torch.from_numpy(table).float(), persistent=False)
 
-    def forward(self, x: torch.Tensor) -> Switches:
-        """`x` is (tracks, samples) about the centre, of unit variance, in a multiple of BINS."""
+    def forward(self, x: torch.Tensor) -> list[Switches]:
+        """By the size of x alone, and then by the likelihood that this first answer gives.
+
+        `x` is (tracks, samples) about the centre, of unit variance, in a multiple of BINS.
+        """
         before = torch.cat([x[:, :1], x[:, :-1]], 1)
-        products = torch.stack([x * x, x * before, before * before], 1)
-        moments = products.reshape(x.shape[0], 3, BINS, -1).mean(3)
+        products = (x * x, x * before, before * before)
+        moments = torch.stack([p.reshape(x.shape[0], BINS, -1).mean(2) for p in products], 1)
         per_bin = torch.ones_like(x).sum(1, keepdim=True) / BINS
-        size = (moments[:, 0] + 0.05).log()
-        score = 0.7 * (size - size.mean(1, keepdim=True))
-        for _ in range(1 + ROUNDS):
-            match = score @ self.waves.T
-            best = torch.maximum(match.amax(1, keepdim=True), -match.amin(1, keepdim=True))
-            # Weights too small for a normal float would slow the products that follow.
-            up, down = (
-                odds.clamp_(min=-40).exp_().mul_(self.prior)
-                for odds in (match - best, -best - match)
-            )
-            total = up.sum(1, keepdim=True) + down.sum(1, keepdim=True)
-            soft = 0.5 + (up - down) @ self.waves / total
-            low, high = Autoregression.fit(moments, soft), Autoregression.fit(moments, 1 - soft)
-            each = low.log_likelihood(moments), high.log_likelihood(moments)
-            score = per_bin * (each[0] - each[1])
-        weight = (up + down).reshape(x.shape[0], -1, PHASES // 2).sum(2) / total
-        mean = weight @ self.log_cycles
-        doubt = (weight * (self.log_cycles.T - mean) ** 2).sum(1, keepdim=True).sqrt()
-        steady = Autoregression.fit(moments, torch.ones_like(soft)).log_likelihood(moments)
-        gain = soft * each[0] + (1 - soft) * each[1] - steady
-        return Switches(soft, mean, doubt, per_bin * gain.sum(1, keepdim=True), low, high)
+        size = (moments[:, 0] + 0.3).log()
+        first = self._weigh(size - size.mean(1, keepdim=True), moments)
+        odds = per_bin * (first.low.log_likelihood(moments) - first.high.log_likelihood(moments))
+        return [first, self._weigh(MOST_ODDS * (odds / MOST_ODDS).tanh(), moments)]
+
+    def _weigh(self, odds: torch.Tensor, moments: torch.Tensor) -> Switches:
+        """`odds` is each bin's log odds of the soft half."""
+        match = odds @ self.waves.T
+        best = torch.maximum(match.amax(1, keepdim=True), -match.amin(1, keepdim=True))
+        # Weights too small for a normal float would slow the products that follow.
+        up, down = (
+            v.clamp_(min=-40).exp_().mul_(self.prior) for v in (match - best, -best - match)
+        )
+        weight = (up + down).reshape(odds.shape[0], -1, PHASES // 2).sum(2)
+        total = weight.sum(1, keepdim=True)
+        soft, weight = 0.5 + (up - down) @ self.waves / total, weight / total
+        below = weight.cumsum(1)
+        middle = (below.clamp(0.4, 0.6) - (below - weight).clamp(0.4, 0.6)) / 0.2
+        median = middle @ self.log_cycles
+        doubt = (weight * (self.log_cycles.T - median).abs()).sum(1, keepdim=True)
+        low, high = Autoregression.fit(moments, soft), Autoregression.fit(moments, inner(1 - soft))
+        return Switches(soft, median, doubt, best, low, high)
+
+
+def inner(weight: torch.Tensor) -> torch.Tensor:
+    """Drops the bins beside a switch, where one wide sample would spoil the stiff half."""
+    padded = torch.cat([weight[:, :1], weight, weight[:, -1:]], 1)
+    return padded[:, :-2] * weight * padded[:, 2:]

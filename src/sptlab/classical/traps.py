@@ -155,7 +155,7 @@ def square_wave(r: Recording) -> Values:
     """The likelihood of a switching trap, on the first samples that fill its bins evenly."""
     x = r.z[:, : r.z.shape[1] // BINS * BINS]
     size = np.mean(x**2, axis=1)
-    found = SquareWaves()(torch.from_numpy(x / np.sqrt(size)[:, None]).float())
+    found = SquareWaves()(torch.from_numpy(x / np.sqrt(size)[:, None]).float())[-1]
     result = {"period": r.dt * x.shape[1] / found.log_cycles.exp()[:, 0].double().numpy()}
     for name, fit in (("k_low", found.low), ("k_high", found.high)):
         steady = (fit.innovation / (1 - fit.correlation**2))[:, 0].double().numpy()

@@ -101,6 +101,6 @@ class Calibration(Evaluator):
             if scale == "log"
             else np.linspace(true.min() - margin, true.max() + margin, 81)
         )
-        ax.hist2d(true[known], estimate[known], edges, cmap="Blues")
+        ax.hist2d(true[known], estimate[known], bins=edges, cmap="Blues")
         ax.plot(edges, edges, color="black", linewidth=0.8)
         ax.set(xlabel=f"true {label}", ylabel=f"estimated {label}", xscale=scale, yscale=scale)

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor, nn
 
-from sptlab.classical.square_wave import BINS, SquareWaves
+from sptlab.classical.square_wave import BINS, SquareWaves, inner
 
 BLOCKS = 20
 
@@ -154,24 +154,22 @@ class SwitchingMoments(nn.Module):
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         sequence, overview = self.plain(x)
         x = x[..., 0]
-        found = self.waves(x)
         series = {"x2": x * x} | _squared_steps(x, (1, 2, 4))
         bins = {name: v.reshape(x.shape[0], BINS, -1).mean(2) for name, v in series.items()}
-        features = [found.log_cycles, _log(found.doubt, 1e-3), asinh(found.evidence)]
-        features += [
-            found.soft.mean(1, keepdim=True),
-            _log((found.soft * (1 - found.soft)).mean(1, keepdim=True)),
-        ]
-        for fit, weight in ((found.low, found.soft), (found.high, 1 - found.soft)):
-            settled = weight * _earlier(weight, 1) * _earlier(weight, 2) + 1e-4
-            m = {
-                name: (v * settled).sum(1, True) / settled.sum(1, True) for name, v in bins.items()
-            }
+        features = [overview]
+        for found in self.waves(x):
+            features += [found.log_cycles, _log(found.doubt, 1e-3), asinh(found.evidence)]
+            features += [_log(fit.variance) for fit in (found.low, found.high)]
+        soft = found.soft
+        features += [soft.mean(1, True), _log((soft * (1 - soft)).mean(1, True))]
+        for fit, weight in ((found.low, soft), (found.high, 1 - soft)):
+            weight = inner(weight) * _earlier(weight, 2) + 1e-4
+            m = {name: (v * weight).sum(1, True) / weight.sum(1, True) for name, v in bins.items()}
             relaxed = (1 - fit.correlation**2).clamp(min=1e-3)
-            features += [*_msd_shape(m), _log(fit.variance), fit.correlation, relaxed.log()]
+            features += [*_msd_shape(m), fit.correlation, relaxed.log(), weight.mean(1, True)]
             features += [fit.innovation.log(), (fit.innovation / relaxed).log()]
-        soft = found.soft.reshape(x.shape[0], BLOCKS, -1).mean(2, keepdim=True)
-        return torch.cat([sequence, soft], 2), torch.cat([overview, *features], 1)
+        soft = soft.reshape(x.shape[0], BLOCKS, -1).mean(2, keepdim=True)
+        return torch.cat([sequence, soft], 2), torch.cat(features, 1)
 
 
 class Raw(nn.Module):

@@ -12,7 +12,7 @@ from numba.core.errors import NumbaError
 
 from sptlab.errors import SptlabError, unknown
 from sptlab.home import VARIABLE, user_folder
-from sptlab.simulate.langevin import integrator, quartic, quartic_paths
+from sptlab.simulate.langevin import cubic_paths, integrator
 from sptlab.simulate.linear import linear_paths
 
 NEVER = 1e12  # frames between the switches of a trap that has none
@@ -92,14 +92,22 @@ class Switching(Linear):
 
 
 class DoubleWell(ForceField):
+    """U = ΔU ((x / L)² - 1)², with ΔU = barrier · kT."""
+
     parameters = ("L", "barrier")
 
     def force(self, x: Any, t: float, p: Any) -> Any:
-        return quartic.py_func(x, t, p)
+        linear, cubic = self._coefficients(p)
+        return linear * x + cubic * x**3
 
     def paths(self, p: np.recarray, sampling: Sampling, rng: np.random.Generator) -> np.ndarray:
         start, seed = p.L * self._boltzmann(p.barrier, rng), rng.integers(2**63)
-        return quartic_paths(start, p, sampling.dt, sampling.substeps, sampling.samples, seed)
+        c = self._coefficients(p)
+        return cubic_paths(c, start, p, sampling.dt, sampling.substeps, sampling.samples, seed)
+
+    @staticmethod
+    def _coefficients(p: Any) -> np.ndarray:
+        return 4 * p.barrier * p.kT * np.array([1 / p.L**2, -1 / p.L**4])
 
     @staticmethod
     def _boltzmann(barrier: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -41,7 +41,8 @@ def _on_axes(first: float, second: float, like: Any) -> Any:
 
 @njit(inline="always")
 def integrate(
-    force: Force,
+    force: Callable[[Any, float, Any, int], Any],
+    constants: Any,
     start: np.ndarray,
     parameters: np.ndarray,
     dt: float,
@@ -49,7 +50,10 @@ def integrate(
     samples: int,
     seed: int,
 ) -> np.ndarray:
-    """(tracks, samples). A frame records the mean position over its first share `exposure`."""
+    """(tracks, samples), under `force(x, t, constants, track)`.
+
+    A frame records the mean position over its first share `exposure`.
+    """
     paths = np.empty((len(start), samples), start.dtype)
     h, counter = dt / substeps, uint64(seed)
     for first in range(0, len(start), LANES):
@@ -57,19 +61,20 @@ def integrate(
         mobility = h / p["friction"]
         spread = np.sqrt(2 * p["kT"] * mobility)
         shutter = p["exposure"] * substeps
-        kicks, integral = np.empty_like(x), np.empty_like(x)
+        integral = np.empty_like(x)
         for frame in range(samples):
             for i in range(len(x)):
                 paths[first + i, frame], integral[i] = x[i], 0
             for substep in range(substeps):
                 t = frame * dt + substep * h
-                for i in range(len(x)):
-                    kicks[i] = _kick(counter + uint64(i), x[i])
                 counter += uint64(LANES)
                 for i in range(len(x)):
-                    drift = mobility[i] * force(x[i], t, p[i])
-                    guess = x[i] + drift + spread[i] * kicks[i]
-                    after = guess + (mobility[i] * force(guess, t + h, p[i]) - drift) / 2
+                    track, kick = uint64(first + i), _kick(counter + uint64(i), x[i])
+                    drift = mobility[i] * force(x[i], t, constants, track)
+                    guess = x[i] + drift + spread[i] * kick
+                    after = (
+                        guess + (mobility[i] * force(guess, t + h, constants, track) - drift) / 2
+                    )
                     integral[i] += min(max(shutter[i] - substep, 0.0), 1.0) * (x[i] + after) / 2
                     x[i] = after
             for i in range(len(x)):
@@ -82,22 +87,31 @@ def integrator(force: Force) -> Callable[..., np.ndarray]:
     """`integrate`, compiled for a plain Python function."""
     compiled = njit(force, error_model="numpy")
 
+    @njit(error_model="numpy")
+    def on_track(x: Any, t: float, p: np.ndarray, track: int) -> Any:
+        return compiled(x, t, p[track])
+
     @njit(error_model="numpy", nogil=True)
-    def paths(start: Any, parameters: Any, dt: Any, substeps: Any, samples: Any, seed: Any) -> Any:
-        return integrate(compiled, start, parameters, dt, substeps, samples, seed)
+    def paths(start: Any, p: Any, dt: float, substeps: int, samples: int, seed: int) -> Any:
+        return integrate(on_track, p, start, p, dt, substeps, samples, seed)
 
     return paths
 
 
 @njit(inline="always")
-def quartic(x: float, t: float, p: Any) -> float:
-    """The force of U = ΔU ((x / L)² - 1)²."""
-    curvature = 1 / (p.L * p.L)
-    return -4 * p.barrier * p.kT * curvature * x * (x * x * curvature - 1)
+def _cubic(x: float, t: float, c: np.ndarray, track: int) -> float:
+    return x * (c[0, track] + c[1, track] * x * x)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def quartic_paths(
-    start: np.ndarray, parameters: np.ndarray, dt: float, substeps: int, samples: int, seed: int
+def cubic_paths(
+    c: np.ndarray,
+    start: np.ndarray,
+    p: np.ndarray,
+    dt: float,
+    substeps: int,
+    samples: int,
+    seed: int,
 ) -> np.ndarray:
-    return integrate(quartic, start, parameters, dt, substeps, samples, seed)
+    """Under the force c[0] x + c[1] x³. Rows of coefficients load faster than records do."""
+    return integrate(_cubic, c, start, p, dt, substeps, samples, seed)

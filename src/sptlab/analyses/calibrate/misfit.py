@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sptlab.networks.calibrate import centred
-
 CLEAR = 4.5  # standard errors: dozens of statistics are compared
 MOST = 1000  # recorded windows
 
@@ -14,7 +12,6 @@ MOST = 1000  # recorded windows
 class Comparison:
     """Statistics of each window, (windows, statistics), recorded and simulated."""
 
-    finding: str
     tolerance: float  # a difference of the means below this is harmless, however clear
     recorded: np.ndarray
     simulated: np.ndarray
@@ -38,11 +35,14 @@ def log_msd(paths: np.ndarray) -> np.ndarray:
     return np.log(np.stack([np.vecdot(s, s) / s.shape[2] for s in steps], 1).clip(1e-300))
 
 
-def _shares_below(paths: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """The distribution function along each axis and, in a plane, the two diagonals."""
-    directions = np.array([[1, 0], [0, 1], [0.707, 0.707], [0.707, -0.707]])
-    along = directions @ paths.swapaxes(1, 2) if paths.shape[2] == 2 else paths.swapaxes(1, 2)
-    return np.hstack([np.count_nonzero(along < at, axis=2) for at in levels]) / paths.shape[1]
+def _projections(paths: np.ndarray) -> np.ndarray:
+    """(windows, projections, samples): each axis, the diagonals, and the distance from the centre.
+
+    The distance is the sharpest of them, as it does not care which well a window favoured.
+    """
+    axes = paths.swapaxes(1, 2)
+    diagonals = [np.array([[1, 1], [1, -1]]) @ axes] if paths.shape[2] == 2 else []
+    return np.hstack([axes, *diagonals, np.linalg.norm(axes, axis=1, keepdims=True)])
 
 
 def _log_tails(paths: np.ndarray) -> np.ndarray:
@@ -50,30 +50,27 @@ def _log_tails(paths: np.ndarray) -> np.ndarray:
     return np.log(np.mean(steps**2, axis=1) / np.mean(steps, axis=1) ** 2)[:, None]
 
 
-def misfits(recorded: np.ndarray, simulated: np.ndarray, count: float, centre: str) -> list[str]:
-    """What the field cannot explain. Both are (windows, samples, dims)."""
-    both = [centred(recorded[:: -(-len(recorded) // MOST)], centre), centred(simulated, centre)]
-    levels = np.quantile(both[1][:200], np.linspace(0.04, 0.96, 13))
-    comparisons = [
-        Comparison(
-            "the positions are distributed otherwise",
-            0.02,
-            *(_shares_below(p, levels) for p in both),
+def misfits(recorded: np.ndarray, simulated: np.ndarray, count: float, shape: str) -> list[str]:
+    """What the field cannot explain. Both are (windows, samples, dims), about the centre."""
+    both = recorded[:: -(-len(recorded) // MOST)], simulated
+    along = [_projections(paths) for paths in both]
+    levels = np.quantile(along[1][:100], np.linspace(0.04, 0.96, 13), axis=(0, 2))[..., None]
+    below = (np.hstack([(own < level).mean(axis=2) for level in levels]) for own in along)
+    msd = (log_msd(paths).reshape(len(paths), -1) for paths in both)
+    comparisons = {
+        shape: Comparison(0.02, *below),
+        "the MSD takes another course": Comparison(0.1, *msd),
+        "the steps have other tails, as from tracking errors": Comparison(
+            0.05, *map(_log_tails, both)
         ),
-        Comparison(
-            "the MSD has another course", 0.1, *(log_msd(p).reshape(len(p), -1) for p in both)
-        ),
-        Comparison(
-            "the steps have other tails, as from tracking errors", 0.05, *map(_log_tails, both)
-        ),
-    ]
-    return [comparison.finding for comparison in comparisons if comparison.fails(count)]
+    }
+    return [finding for finding, comparison in comparisons.items() if comparison.fails(count)]
 
 
 def steps_differ(recorded: np.ndarray, simulated: np.ndarray, count: float) -> bool:
     """Whether the MSD at the first lags, which friction and camera set, is another."""
     first = (log_msd(paths[:MOST])[:, :2].mean(axis=2) for paths in (recorded, simulated))
-    return Comparison("", 0.1, *(np.c_[msd[:, 0], np.diff(msd)] for msd in first)).fails(count)
+    return Comparison(0.1, *(np.c_[msd[:, 0], np.diff(msd)] for msd in first)).fails(count)
 
 
 def wanders(recorded: np.ndarray, simulated: np.ndarray, count: float) -> bool:

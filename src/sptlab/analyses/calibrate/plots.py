@@ -89,7 +89,7 @@ def _draw_force(found: Calibration, ax: "Axes") -> None:
 def _draw_plane(found: Calibration, ax: "Axes") -> None:
     positions = _positions(found, found.windows.positions)
     limits = np.quantile(positions, [0.001, 0.999], axis=0).T
-    ax.hist2d(*positions.T, 50, limits, cmap="Blues")
+    ax.hist2d(*positions.T, bins=50, range=limits, cmap="Blues")
     x, y = np.meshgrid(*(np.linspace(*ends, 15)[1:-1] for ends in limits))
     force = found.reader.field.force(x + 1j * y, 0.0, _fitted(found))
     arrows = ax.quiver(x, y, force.real, force.imag, color="C1", pivot="mid")

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import PositiveFloat, PositiveInt, field_validator
 
 from sptlab.analyses.camera import CameraSettings
 from sptlab.analyses.survey import motionless
@@ -36,6 +36,13 @@ class Settings(CameraSettings):
 
     centre: Literal["origin", "data"] | None = None
     """For weights that were told the trap's centre: the file's origin, or found in the data."""
+
+    @field_validator("temperature")
+    @classmethod
+    def _in_kelvin(cls, temperature: float | None) -> float | None:
+        if temperature is not None and temperature <= 100:
+            raise ValueError("the temperature is in kelvin; add 273.15 to degrees Celsius")
+        return temperature
 
     def unusable(self, tracks: Tracks) -> dict[str, np.ndarray]:
         return {

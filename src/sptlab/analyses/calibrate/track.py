@@ -31,6 +31,11 @@ CAUSES = {
     ("barrier", "above"): "the barrier is crossed too rarely",
     ("the contrast", "below"): "no switching shows",
 }
+SHAPES = {
+    "harmonic": "the potential is not harmonic",
+    "double_well": "the potential is not quartic",
+    "rotational": "the trap is not round and harmonic",
+}
 
 
 class CannotTell(Exception):
@@ -116,7 +121,6 @@ def _at_stride(
     if (np.ptp(paths, axis=1) == 0).any():
         raise CannotTell("the position stays constant for a whole window")
     pooled = Pooling(reader, windows, camera).fit(paths)
-    findings = misfits(paths, pooled.simulated, windows.count, reader.plan.centre)
     if not reader.plan.scale_free and steps_differ(paths, pooled.simulated, windows.count):
         raise SptlabError(
             f"The network of {reader.settings.weights} was trained for another bead or camera: "
@@ -130,6 +134,13 @@ def _at_stride(
         low, high = np.quantile(pooled.draws[name], [0.05, 0.95])
         if prior.positive and high > WIDEST * low:
             raise CannotTell(f"cannot tell: too short ({name} is open by a factor over {WIDEST:g})")
+    if reader.field.confined:
+        about = centred(paths.reshape(1, -1, paths.shape[2]), reader.centre).reshape(paths.shape)
+        both = about, pooled.simulated
+    else:
+        both = centred(paths, "mean"), centred(pooled.simulated, "mean")
+    shape = SHAPES.get(reader.trap.field, "the positions are distributed otherwise")
+    findings = misfits(*both, windows.count, shape)
     if pooled.excess > chance_ratio(windows.count):
         findings.append("the windows disagree, as if the trap changed")
     if reader.field.confined and wanders(paths, pooled.simulated, windows.count):
