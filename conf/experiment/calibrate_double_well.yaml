@@ -10,5 +10,5 @@ name: calibrate_double_well
 evaluator:
   errors: {L: 2.0, barrier: ln}
 trainer:
-  max_steps: 4000
+  max_steps: 1500
   validations: 4

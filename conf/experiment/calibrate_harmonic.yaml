@@ -13,5 +13,5 @@ name: calibrate_harmonic
 evaluator:
   errors: {k: ln}
 trainer:
-  max_steps: 1500
+  max_steps: 2000
   validations: 4

@@ -4,7 +4,7 @@ network:
   trap: ${data.trap}
   samples: ${data.samples}
   features: ${data.trap.field} # `general` serves any field
-  centre: origin # known; or each window's `mean`, or the `midpoint` of its two wells
+  centre: origin # known; or each window's `mean`, `midpoint` of two wells, or `peak`
   scale_free: false
   recurrent: [32, 32, 16]
   dense: [96, 96]

@@ -9,7 +9,7 @@ import pytest
 
 import sptlab
 from sptlab import SptlabError
-from sptlab.analyses.calibrate.windows import Windows
+from sptlab.analyses.calibrate.windows import Windows, noise_limit
 from sptlab.cli import main
 from sptlab.simulate.trap import Trap
 
@@ -116,10 +116,15 @@ def test_a_period_longer_than_a_window_gets_a_stride():
 
 
 def test_stride_is_the_same_as_dropping_the_samples():
-    kept = calibrate(paths()[:, ::5], dt=0.05, stride=1, exposure=0.008).summary
-    assert calibrate(paths(), stride=5, exposure=0.008).summary["k"] == pytest.approx(
-        kept["k"], rel=1e-3
-    )
+    camera = {"exposure": 0.008, "localization_error": 0.04}
+    kept = calibrate(paths()[:, ::5], dt=0.05, stride=1, **camera).summary
+    assert calibrate(paths(), stride=5, **camera).summary["k"] == pytest.approx(kept["k"], rel=1e-3)
+
+
+@pytest.mark.parametrize(("exposure", "noise"), [(1, 0.05), (1, 0.6), (0, 0.3)])
+def test_the_noise_limit_is_above_the_noise_and_near_it_under_full_blur(exposure, noise):
+    limit = noise_limit(paths(k=2.0, exposure=exposure, noise=noise)[0], np.arange(10_000))
+    assert noise < limit / np.sqrt(KT * 0.01) < noise + (0.15 if exposure else 0.3)
 
 
 def test_no_window_spans_a_gap_and_what_is_left_out_is_counted():

@@ -11,5 +11,5 @@ model:
 evaluator:
   errors: {L: ln, barrier: ln}
 trainer:
-  max_steps: 9000
+  max_steps: 6000
   validations: 4

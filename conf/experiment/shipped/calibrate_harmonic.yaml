@@ -8,5 +8,5 @@ name: shipped/calibrate_harmonic
 evaluator:
   errors: {k: ln}
 trainer:
-  max_steps: 6000
+  max_steps: 4000
   validations: 4

@@ -8,5 +8,5 @@ name: shipped/calibrate_rotational
 evaluator:
   errors: {k: ln, gamma_omega: 0.1}
 trainer:
-  max_steps: 6000
+  max_steps: 4000
   validations: 4

@@ -5,8 +5,11 @@ defaults:
   - override /evaluator: calibration
 
 name: shipped/calibrate_switching
+model:
+  network:
+    centre: peak
 evaluator:
   errors: {k_low: ln, k_high: ln, period: ln}
 trainer:
-  max_steps: 6000
+  max_steps: 5000
   validations: 4

@@ -5,7 +5,7 @@ Each maps a Recording to its parameters, a value per track, which is NaN where t
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy.fft import fft, ifft, next_fast_len, rfft
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import softmax
 
-from sptlab.classical.square_wave import BINS, SquareWaves
+from sptlab.classical.square_wave import BINS, SquareWaves, Switches
 from sptlab.errors import unknown
 from sptlab.simulate.trap import Trap, Values
 from sptlab.tracks import Tracks
@@ -151,11 +151,19 @@ def extrema(r: Recording) -> Values:
     return {"L": x[np.arange(len(x)), peak] + 0 * barrier, "barrier": barrier}
 
 
+_square_waves = cache(SquareWaves)
+
+
+def switches(x: np.ndarray) -> tuple[Switches, np.ndarray]:
+    """The likeliest switching of centred paths, and ⟨x²⟩, which is its unit of variance."""
+    size = np.mean(x**2, axis=1)
+    return _square_waves()(torch.from_numpy(x / np.sqrt(size)[:, None]).float())[-1], size
+
+
 def square_wave(r: Recording) -> Values:
     """The likelihood of a switching trap, on the first samples that fill its bins evenly."""
     x = r.z[:, : r.z.shape[1] // BINS * BINS]
-    size = np.mean(x**2, axis=1)
-    found = SquareWaves()(torch.from_numpy(x / np.sqrt(size)[:, None]).float())[-1]
+    found, size = switches(x)
     result = {"period": r.dt * x.shape[1] / found.log_cycles.exp()[:, 0].double().numpy()}
     for name, fit in (("k_low", found.low), ("k_high", found.high)):
         steady = (fit.innovation / (1 - fit.correlation**2))[:, 0].double().numpy()

@@ -1,5 +1,6 @@
 """Networks that read the parameters of a force field from a window of positions."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, Literal, Self
 
@@ -26,7 +27,7 @@ class Architecture(Options):
     trap: Trap
     samples: PositiveInt | tuple[PositiveInt, PositiveInt]
     features: Literal["raw", "harmonic", "double_well", "rotational", "switching", "general"]
-    centre: Literal["origin", "mean", "midpoint"]
+    centre: Literal["origin", "mean", "midpoint", "peak"]
     scale_free: bool  # blind to the size of the positions, and so to the bead and the frame rate
     recurrent: list[PositiveInt] = Field(min_length=1)
     dense: list[PositiveInt]
@@ -47,6 +48,11 @@ def centred(paths: Any, centre: str) -> Any:
     if centre == "midpoint":  # of two wells, however unevenly they were visited
         square = x * x
         x = x - ((square * x).mean(1) / (2 * square.mean(1) + 1e-30))[:, None]
+    if centre == "peak":  # of a trap that is stiff at times, and shows its centre best then
+        width = 0.2 * (x * x).mean(1)[:, None] + 1e-30
+        for _ in range(5):
+            weight = width / (x * x + width)
+            x = x - ((weight * x).mean(1) / weight.mean(1))[:, None]
     return x
 
 
@@ -108,8 +114,10 @@ class Calibrator(Network):
         x = centred(positions, plan.centre)
         length = (x * x).flatten(1).mean(1, keepdim=True).sqrt().clamp(min=1e-15)
         if self.raw:
-            return *self.features(x), torch.ones_like(length)
+            length = torch.ones_like(length)  # the paper's network reads µm
         sequence, overview = self.features(x / length[..., None])
+        if self.raw:
+            return sequence, overview, length
         known = [torch.ones_like(x[..., 0]).sum(1, keepdim=True).log() / 4]
         if not plan.scale_free:
             known += [length.log(), length.log() + overview[:, :1] / 2]
@@ -203,7 +211,7 @@ class Calibrator(Network):
 
 
 # name -> the function and its inverse
-LINKS = {
+LINKS: dict[str, tuple[Callable[[Tensor], Tensor], ...]] = {
     "log": (torch.log, torch.exp),
     "asinh": (asinh, lambda z: (z.exp() - (-z).exp()) / 2),
     "linear": (torch.clone, torch.clone),

@@ -5,6 +5,7 @@ Each module maps centred positions of unit size, (tracks, samples, dims), to a s
 """
 
 from abc import ABC, abstractmethod
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -35,7 +36,7 @@ def _squared_steps(x: Tensor, lags: tuple[int, ...]) -> dict[str, Tensor]:
 def _msd_shape(m: dict[str, Tensor]) -> list[Tensor]:
     """The MSD's size, its rise from lag to lag, and the first slope that a camera leaves alone."""
     msd = [_log(value) for name, value in m.items() if name.startswith("msd")]
-    rises = [after - before for before, after in zip(msd, msd[1:], strict=False)]  # noqa: RUF007
+    rises = [after - before for before, after in pairwise(msd)]
     return [msd[0], *rises, _log(m["msd2"] - 0.98 * m["msd1"], 1e-4), _log(m["x2"])]
 
 
@@ -123,7 +124,8 @@ class GeneralMoments(Moments):
     LAGS = (1, 2, 4, 16, 48)
 
     def series(self, x: Tensor) -> dict[str, Tensor]:
-        result, axes = {}, x.unbind(2)
+        result: dict[str, Tensor] = {}
+        axes = x.unbind(2)
         for axis, own in enumerate(axes):
             for lag in (0, *self.LAGS):
                 v = own - _earlier(own, lag) if lag else own

@@ -34,6 +34,7 @@ class ForceField(ABC):
     dims: tuple[int, ...] = (1,)
     ordered: tuple[str, ...] = ()  # parameters whose places in their priors rise
     confined = True  # about a centre that a recording shows
+    centre = "mean"  # the rule that finds it
 
     @abstractmethod
     def force(self, x: Any, t: float, p: Any) -> Any:
@@ -83,6 +84,7 @@ class Rotational(Linear):
 
 class Switching(Linear):
     parameters, ordered = ("k_low", "k_high", "period"), ("k_low", "k_high")
+    centre = "peak"
 
     def stiffness(self, p: Any) -> tuple[Any, Any]:
         return p.k_low, p.k_high
@@ -94,14 +96,14 @@ class Switching(Linear):
 class DoubleWell(ForceField):
     """U = ΔU ((x / L)² - 1)², with ΔU = barrier · kT."""
 
-    parameters = ("L", "barrier")
+    parameters, centre = ("L", "barrier"), "midpoint"
 
     def force(self, x: Any, t: float, p: Any) -> Any:
         linear, cubic = self._coefficients(p)
         return linear * x + cubic * x**3
 
     def paths(self, p: np.recarray, sampling: Sampling, rng: np.random.Generator) -> np.ndarray:
-        start, seed = p.L * self._boltzmann(p.barrier, rng), rng.integers(2**63)
+        start, seed = p.L * self._boltzmann(p.barrier, rng), int(rng.integers(2**63))
         c = self._coefficients(p)
         return cubic_paths(c, start, p, sampling.dt, sampling.substeps, sampling.samples, seed)
 
@@ -126,9 +128,10 @@ class Custom(ForceField):
     dims, confined = (1, 2), False
 
     def __init__(self, path: Path) -> None:
-        self.path, self.function = path, runpy.run_path(str(path)).get("force")
-        if not callable(self.function):
+        function = runpy.run_path(str(path)).get("force")
+        if not callable(function):
             raise SptlabError(f"{path} must define the function force(x, t, p).")
+        self.path, self.function = path, function
         self._integrate = integrator(self.function)
 
     def force(self, x: Any, t: float, p: Any) -> Any:
@@ -136,7 +139,7 @@ class Custom(ForceField):
 
     def paths(self, p: np.recarray, sampling: Sampling, rng: np.random.Generator) -> np.ndarray:
         start = np.zeros(len(p), complex if sampling.dims == 2 else float)
-        frames, seed = sampling.settling + sampling.samples, rng.integers(2**63)
+        frames, seed = sampling.settling + sampling.samples, int(rng.integers(2**63))
         try:
             paths = self._integrate(start, p, sampling.dt, sampling.substeps, frames, seed)
         except NumbaError as error:

@@ -22,7 +22,7 @@ Force = Callable[[Any, float, Any], Any]
 
 
 @njit(inline="always")
-def _kick(counter: int, like: Any) -> Any:
+def _kick(counter: Any, like: Any) -> Any:
     """A normal number on each axis that `like` has, from the SplitMix64 hash of the counter."""
     z = counter * uint64(0x9E3779B97F4A7C15)
     z = (z ^ (z >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
@@ -41,7 +41,7 @@ def _on_axes(first: float, second: float, like: Any) -> Any:
 
 @njit(inline="always")
 def integrate(
-    force: Callable[[Any, float, Any, int], Any],
+    force: Callable[[Any, float, Any, Any], Any],
     constants: Any,
     start: np.ndarray,
     parameters: np.ndarray,

@@ -1,6 +1,6 @@
 """The range of a physical parameter, and how its unit follows a change of scale."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import field_validator, model_validator
@@ -65,7 +65,7 @@ class Prior(Options):
         low, high = self._even(np.array(self.range))
         return (self._even(value) - low) / (high - low or 1)
 
-    def factor(self, energy: float = 1, length: np.ndarray | float = 1, time: float = 1) -> float:
+    def factor(self, energy: Any = 1, length: Any = 1, time: Any = 1) -> Any:
         """What the value is multiplied by when kT, all lengths and all times are."""
         powers = DIMENSIONS[self.unit]
         return energy ** powers[0] * length ** powers[1] * time ** powers[2]

@@ -87,7 +87,7 @@ class Trap(Options):
     def record(self, values: Values, samples: int, rng: np.random.Generator) -> np.ndarray:
         """Positions in µm about the field's origin, (tracks, samples, dims)."""
         columns = values | {"kT": np.full(len(values["friction"]), self.thermal_energy)}
-        p = np.rec.fromarrays(list(columns.values()), names=list(columns))
+        p = np.rec.fromarrays(list(columns.values()), [(name, float) for name in columns])
         sampling = Sampling(self.dt, samples, self.dims, self.substeps, self.settling)
         paths = find_field(self.field).paths(p, sampling, rng)
         positions = np.ascontiguousarray(paths).view(float).reshape(len(p), samples, self.dims)

@@ -74,7 +74,7 @@ def steps_differ(recorded: np.ndarray, simulated: np.ndarray, count: float) -> b
 
 
 def wanders(recorded: np.ndarray, simulated: np.ndarray, count: float) -> bool:
-    """Whether the windows' means scatter by more than a still trap allows, and by enough to matter."""
+    """Whether the windows' means scatter more than in a still trap, and by enough to matter."""
     scatter, expected = (paths.mean(axis=1).var(axis=0).sum() for paths in (recorded, simulated))
     within = simulated.var(axis=1).sum(axis=1).mean()
     return bool(scatter > expected * chance_ratio(count) and scatter - expected > 0.1 * within)

@@ -52,7 +52,7 @@ def _fitted(found: Calibration) -> SimpleNamespace:
 def _positions(found: Calibration, samples: np.ndarray) -> np.ndarray:
     """About the centre of all samples; a field of the user's keeps the file's origin."""
     reader = found.reader
-    return centred(samples[None], reader.centre)[0] if reader.field.confined else samples
+    return centred(samples[None], reader.field.centre)[0] if reader.field.confined else samples
 
 
 def _label(found: Calibration) -> str:
@@ -89,8 +89,8 @@ def _draw_force(found: Calibration, ax: "Axes") -> None:
 def _draw_plane(found: Calibration, ax: "Axes") -> None:
     positions = _positions(found, found.windows.positions)
     limits = np.quantile(positions, [0.001, 0.999], axis=0).T
-    ax.hist2d(*positions.T, bins=50, range=limits, cmap="Blues")
-    x, y = np.meshgrid(*(np.linspace(*ends, 15)[1:-1] for ends in limits))
+    ax.hist2d(positions[:, 0], positions[:, 1], bins=50, range=limits, cmap="Blues")
+    x, y = np.meshgrid(*(np.linspace(low, high, 15)[1:-1] for low, high in limits))
     force = found.reader.field.force(x + 1j * y, 0.0, _fitted(found))
     arrows = ax.quiver(x, y, force.real, force.imag, color="C1", pivot="mid")
     typical = float(f"{np.abs(force).max():.1g}")
@@ -100,7 +100,7 @@ def _draw_plane(found: Calibration, ax: "Axes") -> None:
 
 def _draw_switching(found: Calibration, ax: "Axes") -> None:
     windows, p = found.windows, _fitted(found)
-    x = centred(windows.paths(windows.starts[:1]), "mean")[0, :, 0]
+    x = centred(windows.paths(windows.starts[:1]), "peak")[0, :, 0]
     time = np.arange(len(x)) * found.dt
     soft = (time / p.period + np.linspace(0, 1, 200)[:, None]) % 1 < 0.5
     variance = p.kT / np.where(soft, p.k_low, p.k_high)

@@ -7,14 +7,24 @@ import numpy as np
 from sptlab.analyses.calibrate.reader import EDGE, Reader
 from sptlab.analyses.calibrate.windows import Windows
 from sptlab.classical import indirect
-from sptlab.simulate.fields import Linear
+from sptlab.classical.traps import switches
+from sptlab.networks.calibrate import centred
 from sptlab.simulate.trap import Values
 
 SIMULATIONS = (600, 6000)  # fewest and most windows; between them, 30 for each recorded one
 AT_ONCE = 500
 # No shutter is a perfect box and no centre is perfectly still. These summaries may therefore be
 # off by so much without pulling the estimate along.
-SLACK = {"correlation": 0.015, "spread": 0.03}
+SLACK = {"correlation": 0.015, "spread": 0.03, "stiff spread": 0.03}
+
+
+@dataclass(frozen=True)
+class Camera:
+    """What is known of it; None is unknown."""
+
+    exposure: float | None  # share of a frame
+    noise: float | None  # µm
+    most_noise: float  # µm, as the frames between the kept ones show
 
 
 @dataclass(frozen=True)
@@ -28,11 +38,9 @@ class Pooled:
 class Pooling:
     """Parameters are rows of places in the priors, as `Reader.places` gives them."""
 
-    def __init__(
-        self, reader: Reader, windows: Windows, camera: tuple[float | None, float | None]
-    ) -> None:
-        self.reader, self.windows = reader, windows
-        exposure, self.noise = camera
+    def __init__(self, reader: Reader, windows: Windows, camera: Camera) -> None:
+        self.reader, self.windows, self.camera = reader, windows, camera
+        exposure = camera.exposure
         self.trap = trap = reader.trap
         if reader.plan.scale_free:  # dropping frames shortens the exposure's share
             share = (0.0, 1.0) if exposure is None else (exposure, exposure)
@@ -41,12 +49,12 @@ class Pooling:
             )
         free = {name: not prior.fixed for name, prior in self.trap.priors.items()}
         free["friction"] |= reader.plan.scale_free
-        free["noise"] &= self.noise is None
+        free["noise"] &= camera.noise is None
         self.names = [name for name in free if free[name]]
         self.bounded = [name != "friction" or not reader.plan.scale_free for name in self.names]
         self.ordered = [self.names.index(name) for name in reader.field.ordered if free[name]]
         # A window that is short for its trap tells much by how far it lies from the others.
-        linear = isinstance(reader.field, Linear)
+        linear = self.trap.field in ("harmonic", "rotational")
         self.shares_centre = linear and reader.plan.centre == "mean" and windows.count >= 4
         self.rng = np.random.default_rng(reader.settings.seed)
 
@@ -57,8 +65,11 @@ class Pooling:
             name: prior.at(places.get(name, np.zeros(len(rows)))) * prior.factor(length=size)
             for name, prior in self.trap.priors.items()
         }
-        if self.noise is not None:
-            values["noise"] = self.noise / self.trap.free_step(values["friction"])
+        step = self.trap.free_step(values["friction"])
+        if self.camera.noise is not None:
+            values["noise"] = self.camera.noise / step
+        elif self.windows.stride > 1 and "noise" in places:
+            values["noise"] *= np.minimum(self.camera.most_noise / step / self.trap.noise[1], 1)
         return values
 
     def allowed(self, rows: np.ndarray) -> np.ndarray:
@@ -69,7 +80,7 @@ class Pooling:
         return self.trap.record(self.values(rows), self.windows.length, self.rng)
 
     def summarise(self, paths: np.ndarray) -> Values:
-        """The network's estimates, the camera's mark on the steps, and ⟨x²⟩ about the origin."""
+        """The network's estimates, the camera's mark on the steps, and equipartition's ⟨x²⟩."""
         places = self.reader.places(self.reader.network.read(paths))
         summaries = {name: places[name] for name in self.names if name in places}
         flat, dims = paths.reshape(len(paths), -1), paths.shape[2]
@@ -79,6 +90,9 @@ class Pooling:
             summaries["correlation"] = products / np.vecdot(steps, steps)
         if self.shares_centre:
             summaries["spread"] = np.log(np.vecdot(flat, flat))
+        if self.trap.field == "switching":
+            found, size = switches(centred(flat, "peak"))
+            summaries["stiff spread"] = np.log(size * found.high.variance[:, 0].numpy())
         return summaries
 
     def simulate(self, rows: np.ndarray) -> np.ndarray:

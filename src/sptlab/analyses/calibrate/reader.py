@@ -7,12 +7,13 @@ from sptlab.analyses.calibrate.windows import Windows
 from sptlab.errors import SptlabError, unknown
 from sptlab.networks import store
 from sptlab.networks.calibrate import Calibrator
-from sptlab.simulate.fields import FIELDS, Linear, find_field
+from sptlab.simulate.fields import FIELDS, find_field
 from sptlab.simulate.prior import BOLTZMANN
 from sptlab.tracks import AXES, MICRON, Tracks
 
 PROBES = 48  # windows by which a stride is judged
-UNSEEN = 0.1  # share of a recording's variance that its windows may miss
+SEEN = 0.9  # share of a double well's variance that a window should hold
+CYCLES = 3  # periods of a switching trap that a window should hold
 EDGE = 0.03  # share of a prior's range, at either end, that counts as its edge
 
 
@@ -22,7 +23,6 @@ class Reader:
         self.plan = self.network.architecture
         self.trap = self.plan.trap
         self.field = find_field(self.trap.field)
-        self.centre = "midpoint" if self.trap.field == "double_well" else "mean"
         missing = {
             "temperature= in kelvin": settings.temperature is None,
             "unit= or pixel_size=": tracks.unit != MICRON,
@@ -89,20 +89,22 @@ class Reader:
     def _doubt(self, windows: Windows) -> tuple[int, float, float]:
         """How many parameters reach the edge of their prior, and how wide the intervals are.
 
-        Between the two stands how little of a nonlinear field each window sees. An estimate from
-        part of a potential is an extrapolation, which fails unless the shape is exactly right.
+        Between the two stands how far a window falls short of seeing the whole field: both wells,
+        or several periods. An estimate from a part fails unless the model is exactly right.
         """
-        paths, unseen = windows.paths(windows.spread(PROBES)), UNSEEN
-        if self.field.confined and not isinstance(self.field, Linear):
-            unseen = max(1 - paths.var(axis=1).mean() / windows.positions.var(), UNSEEN)
+        paths, shortfall = windows.paths(windows.spread(PROBES)), 0.0
         estimates = self.network.read(paths)
+        if self.trap.field == "double_well":
+            shortfall = SEEN - paths.var(axis=1).mean() / windows.positions.var()
+        elif self.trap.field == "switching":
+            shortfall = CYCLES - windows.length * self.trap.dt / np.median(estimates["period"])
         low, high = self.places(estimates, "_q05"), self.places(estimates, "_q95")
         names = self.trap.parameters
         edges = sum(np.median(low[n]) < EDGE or np.median(high[n]) > 1 - EDGE for n in names)
         widths = [high[name] - low[name] for name in names]
         widths.append(np.log(estimates["friction_q95"] / estimates["friction_q05"]))
         width = np.log(np.mean(widths, axis=1)).mean()
-        return int(edges), unseen, float(width - np.log(windows.count) / 2)
+        return int(edges), max(shortfall, 0), float(width - np.log(windows.count) / 2)
 
 
 def _load(settings: Settings) -> Calibrator:

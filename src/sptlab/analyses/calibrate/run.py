@@ -90,8 +90,8 @@ def _headline(
     for name, prior in reader.trap.quantities.items():
         meaning = MEANINGS.get(name, name) + (f", median of {count} tracks" if count > 1 else "")
         value = float(np.median(values[name])) if count else np.nan
-        ends = tuple(values[name + s][0] if count == 1 else np.nan for s in ("_q05", "_q95"))
-        estimates.append(Estimate(name, meaning + doubt, value, ends, prior.unit))
+        low, high = (values[name + s][0] if count == 1 else np.nan for s in ("_q05", "_q95"))
+        estimates.append(Estimate(name, meaning + doubt, value, (low, high), prior.unit))
     return estimates
 
 

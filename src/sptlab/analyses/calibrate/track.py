@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from sptlab.analyses.calibrate.misfit import chance_ratio, misfits, steps_differ, wanders
-from sptlab.analyses.calibrate.pooling import Pooled, Pooling
+from sptlab.analyses.calibrate.pooling import Camera, Pooled, Pooling
 from sptlab.analyses.calibrate.reader import Reader
-from sptlab.analyses.calibrate.windows import Windows
+from sptlab.analyses.calibrate.windows import Windows, noise_limit
 from sptlab.classical.intervals import LEVELS
 from sptlab.classical.traps import METHODS, SUITED, Recording
 from sptlab.errors import SptlabError
@@ -93,7 +93,7 @@ class Calibration:
 
     def _classical(self, paths: np.ndarray) -> dict[str, dict[str, np.ndarray]]:
         recording = Recording(
-            centred(paths, self.reader.centre), self.dt, self.reader.thermal_energy
+            centred(paths, self.reader.field.centre), self.dt, self.reader.thermal_energy
         )
         return {name: METHODS[name](recording) for name in SUITED.get(self.reader.trap.field, ())}
 
@@ -101,9 +101,10 @@ class Calibration:
 def calibrate(
     reader: Reader, positions: np.ndarray, frames: np.ndarray, source: Source
 ) -> Calibration:
-    dt, camera = source.dt or 1.0, reader.settings.known_camera(source)
+    dt = source.dt or 1.0
+    camera = Camera(*reader.settings.known_camera(source), noise_limit(positions, frames))
     if reader.settings.centre == "data":
-        positions = centred(positions[None], reader.centre)[0]
+        positions = centred(positions[None], reader.field.centre)[0]
     reasons = []
     for windows in reader.candidates(positions, frames, dt)[:TRIES]:
         try:
@@ -114,9 +115,7 @@ def calibrate(
     raise (reasons or [CannotTell(f"too short: no {fewest} samples in a row without a gap")])[0]
 
 
-def _at_stride(
-    reader: Reader, windows: Windows, dt: float, camera: tuple[float | None, float | None]
-) -> Calibration:
+def _at_stride(reader: Reader, windows: Windows, dt: float, camera: Camera) -> Calibration:
     paths = windows.paths(windows.starts)
     if (np.ptp(paths, axis=1) == 0).any():
         raise CannotTell("the position stays constant for a whole window")
@@ -135,7 +134,9 @@ def _at_stride(
         if prior.positive and high > WIDEST * low:
             raise CannotTell(f"cannot tell: too short ({name} is open by a factor over {WIDEST:g})")
     if reader.field.confined:
-        about = centred(paths.reshape(1, -1, paths.shape[2]), reader.centre).reshape(paths.shape)
+        about = centred(paths.reshape(1, -1, paths.shape[2]), reader.field.centre).reshape(
+            paths.shape
+        )
         both = about, pooled.simulated
     else:
         both = centred(paths, "mean"), centred(pooled.simulated, "mean")

@@ -10,6 +10,20 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sptlab.simulate.trap import GRAIN
 
 
+def noise_limit(positions: np.ndarray, frames: np.ndarray) -> float:
+    """The most localisation error that single-frame steps leave room for.
+
+    Blur correlates neighbouring steps by 1/4 at most, and noise adds 6σ² to c(0) - 4 c(1).
+    """
+    steps, single = np.diff(positions, axis=0), np.diff(frames) == 1
+    pairs = single[1:] & single[:-1]
+    if not pairs.any():
+        return np.inf
+    size, product = np.mean(steps[single] ** 2), np.mean((steps[1:] * steps[:-1])[pairs])
+    chance = 12 / np.sqrt(pairs.sum())  # three standard errors
+    return float(np.sqrt((max(size - 4 * product, 0) + chance * size) / 6))
+
+
 @dataclass(frozen=True)
 class Windows:
     """Every `stride`th frame of one track, in windows of `length` samples."""
