@@ -9,5 +9,5 @@ name: calibrate_switching
 evaluator:
   errors: {k_low: log10, k_high: log10, period: log10}
 trainer:
-  max_steps: 4000
+  max_steps: 2500
   validations: 4

@@ -89,6 +89,10 @@ def test_pooling_removes_the_bias_of_windows_that_are_short_for_the_trap():
     result = calibrate(paths(samples=200_000, k=0.7), stride=1)
     assert result.tables["windows"]["k_variance"].median() > 1.5 * 0.7
     assert_near(result.summary, {"k": 0.7})
+    stiff, slack = (
+        calibrate(paths(k=k), stride=1).tables["windows"]["at_edge"] for k in (20.0, 0.7)
+    )
+    assert slack.any() and not stiff.any()
 
 
 def test_blur_that_misleads_equipartition_does_not_mislead_the_estimate():
@@ -170,6 +174,22 @@ def test_a_recording_that_cannot_tell_gives_no_number(field, stack, reason):
     assert reason in result.summary["verdict"]
     assert reason in result.tables["tracks"]["skipped"][0]
     assert all(np.isnan(result.summary[name]) for name in TRAPS[field])
+
+
+def test_free_diffusion_is_seldom_taken_for_a_trap():
+    tracks = calibrate(paths(samples=1500, count=8, k=1e-6)).tables["tracks"]
+    assert tracks["k"].notna().sum() <= 1
+
+
+def test_noise_far_above_the_steps_gets_a_stride_or_no_number():
+    stack = paths(samples=100_000, k=0.5, noise=2.0)
+    assert_near(calibrate(stack).summary, {"k": 0.5, "friction": 2})
+    assert "localisation error" in calibrate(stack, stride=1).summary["verdict"]
+
+
+def test_a_stride_that_would_alias_the_rotation_gives_no_number():
+    result = calibrate(paths("rotational", k=5.0, gamma_omega=100.0), "rotational", stride=11)
+    assert "turns too far" in result.summary["verdict"]
 
 
 def glitches():

@@ -109,7 +109,8 @@ def _draw_switching(found: Calibration, ax: "Axes") -> None:
     ax.plot(time, 2 * spread, "C1", label="fitted")
     ax.plot(time, -2 * spread, "C1")
     ax.set(xlabel="time (s)", ylabel=_label(found))
-    ax.legend(ncols=2)
+    ax.margins(y=0.15)
+    ax.legend(ncols=2, loc="upper right")
 
 
 def _draw_msd(found: Calibration, ax: "Axes") -> None:
@@ -135,4 +136,5 @@ def _draw_windows(found: Calibration, table: pd.DataFrame, name: str, ax: "Axes"
     wide = prior.positive and table[name].max() > 4 * table[name].min()
     label = f"{name} ({prior.unit})" if prior.unit else name
     ax.set(xlabel="time (s)", ylabel=label, yscale="log" if wide else "linear")
-    ax.legend(ncols=2)
+    ax.margins(y=0.15)
+    ax.legend(ncols=2, loc="upper right")

@@ -65,12 +65,21 @@ class Reader:
         }
         return places | ({"friction": np.log(size)} if self.plan.scale_free else {})
 
+    def at_edge(self, estimates: dict[str, np.ndarray]) -> np.ndarray:
+        """Whether each window's interval of each parameter reaches an end of its prior."""
+        ends = [
+            self.places(estimates, s if s in self.network.suffixes else "")
+            for s in ("_q05", "_q95")
+        ]
+        low, high = (np.array([end[name] for name in self.trap.parameters]) for end in ends)
+        return (low < EDGE) | (high > 1 - EDGE)
+
     def candidates(self, positions: np.ndarray, frames: np.ndarray, dt: float) -> list[Windows]:
         """A track's windows at each stride that the network can read, the most telling first."""
         fewest, most = int(np.min(self.plan.samples)), int(np.max(self.plan.samples))
         strides = self._strides(dt, len(frames) // fewest)
         cuts = (Windows.cut(positions, frames, stride, fewest, most) for stride in strides)
-        found = [windows for windows in cuts if windows]
+        found = [windows for windows in cuts if windows and np.ptp(windows.positions) > 0]
         return sorted(found, key=self._doubt) if len(found) > 1 else found
 
     def _strides(self, dt: float, largest: int) -> list[int]:
@@ -99,9 +108,8 @@ class Reader:
         elif self.trap.field == "switching":
             shortfall = CYCLES - windows.length * self.trap.dt / np.median(estimates["period"])
         low, high = self.places(estimates, "_q05"), self.places(estimates, "_q95")
-        names = self.trap.parameters
-        edges = sum(np.median(low[n]) < EDGE or np.median(high[n]) > 1 - EDGE for n in names)
-        widths = [high[name] - low[name] for name in names]
+        edges = np.sum(self.at_edge(estimates).mean(axis=1) > 0.5)
+        widths = [high[name] - low[name] for name in self.trap.parameters]
         widths.append(np.log(estimates["friction_q95"] / estimates["friction_q05"]))
         width = np.log(np.mean(widths, axis=1)).mean()
         return int(edges), max(shortfall, 0), float(width - np.log(windows.count) / 2)

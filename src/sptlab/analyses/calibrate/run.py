@@ -7,7 +7,8 @@ from tqdm.auto import tqdm
 from sptlab.analyses.calibrate import plots
 from sptlab.analyses.calibrate.reader import Reader
 from sptlab.analyses.calibrate.settings import Settings
-from sptlab.analyses.calibrate.track import FITS, Calibration, CannotTell, calibrate
+from sptlab.analyses.calibrate.track import Calibration, Unreadable, calibrate
+from sptlab.analyses.calibrate.verdicts import BAD, CANNOT, FITS, SHORT
 from sptlab.analyses.result import Estimate, Findings, blank
 from sptlab.analyses.survey import Survey
 from sptlab.classical.intervals import LEVELS
@@ -40,21 +41,22 @@ def run(survey: Survey, settings: Settings) -> Findings:
             found = calibrate(
                 reader, tracks.positions[points, reader.axes], tracks.frames[points], source
             )
-        except CannotTell as reason:
+        except Unreadable as reason:
             survey.skip(np.array([row]), str(reason))
+            continue
+        names = {"file": source.name, "track": tracks.ids[row]}
+        if found.verdict.startswith(CANNOT):
+            survey.skip(np.array([row]), found.verdict)
+            if SHORT in found.verdict:  # the windows' wide intervals still bound it on one side
+                tables["windows"].append(_named(found.window_table(), names))
             continue
         cut = found.windows
         own = found.estimates | {"stride": cut.stride, "window": cut.length, "n_samples": cut.used}
         for name, value in own.items():
             per_track[name][row] = value
         verdicts[row], left_out = found.verdict, left_out + len(cut.frames) - cut.used
-        for name, table in (
-            ("windows", found.window_table()),
-            ("classical", found.classical_table()),
-        ):
-            tables[name].append(
-                table.assign(file=source.name, track=tracks.ids[row])[["file", "track", *table]]
-            )
+        tables["windows"].append(_named(found.window_table(), names))
+        tables["classical"].append(_named(found.classical_table(), names))
         if shown is None or cut.used > shown[0].windows.used:
             shown = found, tables["windows"][-1]
 
@@ -76,9 +78,14 @@ def run(survey: Survey, settings: Settings) -> Findings:
             )
             for name, parts in tables.items()
         },
-        shown={"classical": "Beside the classical methods, which ignore the camera"},
+        shown={"classical": "Beside the classical methods, which ignore the camera"}
+        | ({"tracks": "Tracks"} if survey.usable.sum() > 1 else {}),
         plots=plots.describe(*shown) if shown else {},
     )
+
+
+def _named(table: pd.DataFrame, names: dict[str, object]) -> pd.DataFrame:
+    return table.assign(**names)[[*names, *table]]
 
 
 def _headline(
@@ -86,7 +93,7 @@ def _headline(
 ) -> list[Estimate]:
     """Tracks may come from different traps, so several have a median and no interval."""
     estimates, count = [], len(values["stride"])
-    doubt = "" if np.isin(verdicts, ["", FITS]).all() else "; the field fits badly"
+    doubt = "" if np.isin(verdicts, ["", FITS]).all() else f"; {BAD}"
     for name, prior in reader.trap.quantities.items():
         meaning = MEANINGS.get(name, name) + (f", median of {count} tracks" if count > 1 else "")
         value = float(np.median(values[name])) if count else np.nan

@@ -5,40 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from sptlab.analyses.calibrate.misfit import chance_ratio, misfits, steps_differ, wanders
+from sptlab.analyses.calibrate import verdicts
+from sptlab.analyses.calibrate.misfit import steps_differ
 from sptlab.analyses.calibrate.pooling import Camera, Pooled, Pooling
 from sptlab.analyses.calibrate.reader import Reader
-from sptlab.analyses.calibrate.windows import Windows, noise_limit
+from sptlab.analyses.calibrate.windows import Windows, noise_limit, turn_per_frame
 from sptlab.classical.intervals import LEVELS
 from sptlab.classical.traps import METHODS, SUITED, Recording
 from sptlab.errors import SptlabError
 from sptlab.networks.calibrate import centred
 from sptlab.tracks import Source
 
-FITS = "the field fits"
-TRIES = 2  # strides, before a track is given up
-WIDEST = 20.0  # ratio of an interval's ends beyond which it is no estimate
-
-SLOW = "sampled too slowly for this trap"
-SHORT = "too short to show the trap"
-CAUSES = {
-    **{(name, "above"): SLOW for name in ("k", "k_low", "k_high", "gamma_omega")},
-    **{(name, "below"): SLOW for name in ("gamma_omega", "L", "period")},
-    **{(name, "below"): f"{SHORT}, or not trapped" for name in ("k", "k_low", "k_high")},
-    ("L", "above"): SHORT,
-    ("period", "above"): "too short to show the period, or not switching",
-    ("barrier", "below"): "no barrier shows",
-    ("barrier", "above"): "the barrier is crossed too rarely",
-    ("the contrast", "below"): "no switching shows",
-}
-SHAPES = {
-    "harmonic": "the potential is not harmonic",
-    "double_well": "the potential is not quartic",
-    "rotational": "the trap is not round and harmonic",
-}
+TRIES = 3  # strides, before a track is given up
 
 
-class CannotTell(Exception):
+class Unreadable(Exception):
     """The message is the reason for skipping the track."""
 
 
@@ -48,11 +29,7 @@ class Calibration:
     windows: Windows
     dt: float  # between the samples that were kept
     pooled: Pooled
-    findings: list[str]  # what the field does not explain
-
-    @property
-    def verdict(self) -> str:
-        return f"the field fits badly: {'; '.join(self.findings)}" if self.findings else FITS
+    verdict: str
 
     @property
     def estimates(self) -> dict[str, float]:
@@ -65,10 +42,8 @@ class Calibration:
     def window_table(self) -> pd.DataFrame:
         """The network's estimates, and the classical ones about each window's own centre."""
         count, windows = self.reader.settings.windows, self.windows
-        starts, factors = (
-            windows.spread(count) if count else windows.starts,
-            self.reader.factors(self.dt),
-        )
+        starts = windows.spread(count) if count else windows.starts
+        factors = self.reader.factors(self.dt)
         parts = []
         for some in np.array_split(starts, -(-len(starts) // 500)):
             paths = windows.paths(some)
@@ -77,9 +52,10 @@ class Calibration:
             columns["last_frame"] = windows.frames[some + windows.length - 1]
             for name, factor in factors.items():
                 columns |= {name + s: factor * read.get(name + s, np.nan) for s in LEVELS}
+            columns["at_edge"] = self.reader.at_edge(read).any(axis=0)
             for method, values in self._classical(paths).items():
                 columns |= {f"{name}_{method}": value for name, value in values.items()}
-            parts.append(pd.DataFrame(columns))
+            parts.append(pd.DataFrame(columns).assign(verdict=self.verdict))
         return pd.concat(parts, ignore_index=True)
 
     def classical_table(self) -> pd.DataFrame:
@@ -101,24 +77,35 @@ class Calibration:
 def calibrate(
     reader: Reader, positions: np.ndarray, frames: np.ndarray, source: Source
 ) -> Calibration:
+    """At the first stride that can tell; failing that, at the most promising one."""
     dt = source.dt or 1.0
     camera = Camera(*reader.settings.known_camera(source), noise_limit(positions, frames))
     if reader.settings.centre == "data":
         positions = centred(positions[None], reader.field.centre)[0]
-    reasons = []
-    for windows in reader.candidates(positions, frames, dt)[:TRIES]:
-        try:
-            return _at_stride(reader, windows, dt * windows.stride, camera)
-        except CannotTell as reason:
-            reasons.append(reason)
-    fewest = np.min(reader.plan.samples)
-    raise (reasons or [CannotTell(f"too short: no {fewest} samples in a row without a gap")])[0]
+    candidates = reader.candidates(positions, frames, dt)
+    if not candidates:
+        fewest = np.min(reader.plan.samples)
+        raise Unreadable(f"too short: no {fewest} samples in a row without a gap")
+    if reader.trap.field == "rotational":  # over half a turn a sample would read backwards
+        turn = turn_per_frame(positions, frames)
+        candidates = [windows for windows in candidates if windows.stride * turn <= 0.8 * np.pi]
+        if not candidates:
+            raise Unreadable(f"{verdicts.CANNOT}{verdicts.SLOW} (it turns too far between samples)")
+    tried: list[Calibration] = []
+    while candidates and len(tried) < TRIES:
+        windows, *candidates = candidates
+        tried.append(found := _at_stride(reader, windows, dt * windows.stride, camera))
+        if not found.verdict.startswith(verdicts.CANNOT):
+            return found
+        if verdicts.NOISY in found.verdict:  # longer steps outgrow the noise
+            candidates = [other for other in candidates if other.stride >= 4 * windows.stride]
+    return tried[0]
 
 
 def _at_stride(reader: Reader, windows: Windows, dt: float, camera: Camera) -> Calibration:
     paths = windows.paths(windows.starts)
     if (np.ptp(paths, axis=1) == 0).any():
-        raise CannotTell("the position stays constant for a whole window")
+        raise Unreadable("the position stays constant for a whole window")
     pooled = Pooling(reader, windows, camera).fit(paths)
     if not reader.plan.scale_free and steps_differ(paths, pooled.simulated, windows.count):
         raise SptlabError(
@@ -126,24 +113,4 @@ def _at_stride(reader: Reader, windows: Windows, dt: float, camera: Camera) -> C
             "its steps do not match these. Train it with their data.trap.friction, "
             "data.trap.exposure and data.trap.noise, or leave out weights=."
         )
-    for name, side in pooled.at_edge.items():
-        cause = CAUSES.get((name, side), "too short, or outside the training range")
-        raise CannotTell(f"cannot tell: {cause} ({name} may lie {side} the training range)")
-    for name, prior in reader.trap.quantities.items():
-        low, high = np.quantile(pooled.draws[name], [0.05, 0.95])
-        if prior.positive and high > WIDEST * low:
-            raise CannotTell(f"cannot tell: too short ({name} is open by a factor over {WIDEST:g})")
-    if reader.field.confined:
-        about = centred(paths.reshape(1, -1, paths.shape[2]), reader.field.centre).reshape(
-            paths.shape
-        )
-        both = about, pooled.simulated
-    else:
-        both = centred(paths, "mean"), centred(pooled.simulated, "mean")
-    shape = SHAPES.get(reader.trap.field, "the positions are distributed otherwise")
-    findings = misfits(*both, windows.count, shape)
-    if pooled.excess > chance_ratio(windows.count):
-        findings.append("the windows disagree, as if the trap changed")
-    if reader.field.confined and wanders(paths, pooled.simulated, windows.count):
-        findings.append("the centre wanders")
-    return Calibration(reader, windows, dt, pooled, findings)
+    return Calibration(reader, windows, dt, pooled, verdicts.judge(reader, windows, paths, pooled))

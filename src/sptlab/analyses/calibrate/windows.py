@@ -24,6 +24,12 @@ def noise_limit(positions: np.ndarray, frames: np.ndarray) -> float:
     return float(np.sqrt((max(size - 4 * product, 0) + chance * size) / 6))
 
 
+def turn_per_frame(positions: np.ndarray, frames: np.ndarray) -> float:
+    """The angle by which a path in a plane circles its mean from one frame to the next."""
+    z = (positions - positions.mean(axis=0)) @ np.array([1, 1j])
+    return abs(float(np.angle(np.sum(z[1:] * z[:-1].conj(), where=np.diff(frames) == 1))))
+
+
 @dataclass(frozen=True)
 class Windows:
     """Every `stride`th frame of one track, in windows of `length` samples."""
