@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import sptlab
 from sptlab import SptlabError
@@ -185,6 +186,13 @@ def test_noise_far_above_the_steps_gets_a_stride_or_no_number():
     stack = paths(samples=100_000, k=0.5, noise=2.0)
     assert_near(calibrate(stack).summary, {"k": 0.5, "friction": 2})
     assert "localisation error" in calibrate(stack, stride=1).summary["verdict"]
+
+
+def test_a_detectors_filter_is_named_and_left_out():
+    stack = lfilter([0.35], [1, -0.65], paths(samples=100_000, k=5.0, noise=0) - 50, axis=1)
+    summary = calibrate(stack).summary
+    assert "lags under" in summary["verdict"]
+    assert summary["k"] == pytest.approx(5, rel=0.1)
 
 
 def test_a_stride_that_would_alias_the_rotation_gives_no_number():

@@ -6,6 +6,7 @@ import numpy as np
 
 CLEAR = 4.5  # standard errors: dozens of statistics are compared
 MOST = 1000  # recorded windows
+DYNAMICS = "the MSD takes another course"
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def misfits(recorded: np.ndarray, simulated: np.ndarray, count: float, shape: st
     msd = (log_msd(paths).reshape(len(paths), -1) for paths in both)
     comparisons = {
         shape: Comparison(0.02, *below),
-        "the MSD takes another course": Comparison(0.1, *msd),
+        DYNAMICS: Comparison(0.1, *msd),
         "the steps have other tails, as from tracking errors": Comparison(
             0.05, *map(_log_tails, both)
         ),

@@ -1,12 +1,12 @@
 """The calibration of one track, with its verdict."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from sptlab.analyses.calibrate import verdicts
-from sptlab.analyses.calibrate.misfit import steps_differ
+from sptlab.analyses.calibrate.misfit import DYNAMICS, steps_differ
 from sptlab.analyses.calibrate.pooling import Camera, Pooled, Pooling
 from sptlab.analyses.calibrate.reader import Reader
 from sptlab.analyses.calibrate.windows import Windows, noise_limit, turn_per_frame
@@ -96,10 +96,22 @@ def calibrate(
         windows, *candidates = candidates
         tried.append(found := _at_stride(reader, windows, dt * windows.stride, camera))
         if not found.verdict.startswith(verdicts.CANNOT):
-            return found
+            return _past_short_lags(found, candidates, camera)
         if verdicts.NOISY in found.verdict:  # longer steps outgrow the noise
             candidates = [other for other in candidates if other.stride >= 4 * windows.stride]
     return tried[0]
+
+
+def _past_short_lags(found: Calibration, others: list[Windows], camera: Camera) -> Calibration:
+    """A detector's filter or a delayed feedback spoils the shortest lags; longer ones may fit."""
+    stride = found.windows.stride
+    longer = [windows for windows in others if stride < windows.stride <= 4 * stride]
+    for windows in sorted(longer, key=lambda w: w.stride) if DYNAMICS in found.verdict else ():
+        other = _at_stride(found.reader, windows, found.dt * windows.stride / stride, camera)
+        if other.verdict == verdicts.FITS:
+            where = f"at lags under {other.dt:g} s, which the estimate therefore leaves out"
+            return replace(other, verdict=f"{found.verdict}; this is {where}")
+    return found
 
 
 def _at_stride(reader: Reader, windows: Windows, dt: float, camera: Camera) -> Calibration:
