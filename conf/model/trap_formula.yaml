@@ -1,4 +1,4 @@
-# A classical calibration that knows the centre and the bead's nominal friction.
+# A classical calibration that knows the centre and the data set's priors.
 _target_: sptlab.training.estimators.Formula
 function:
   _target_: sptlab.classical.traps.calibrate

@@ -4,8 +4,16 @@ from scipy import optimize, signal, stats
 
 from sptlab.classical import indirect
 from sptlab.classical.traps import METHODS, Recording
+from sptlab.simulate.trap import Trap
 
 K, FRICTION, DT, KT = 8.0, 2.0, 0.01, 4.0
+PRIOR = Trap(
+    field="harmonic",
+    parameters={"k": {"range": (0.01, 300), "spacing": "log"}},
+    friction=FRICTION,
+    **{"dims": 1, "dt": DT, "temperature": 290, "exposure": 0, "noise": 0},
+    **{"substeps": 1, "settling": 0},
+)
 
 
 def trapped(count, samples, turning=0.0):
@@ -17,12 +25,12 @@ def trapped(count, samples, turning=0.0):
     return np.stack([z.real, z.imag], 2)[..., : 2 if turning else 1]
 
 
-@pytest.mark.parametrize("friction", [FRICTION, None])
+@pytest.mark.parametrize("prior", [PRIOR, None])
 @pytest.mark.parametrize(
     "method", ["variance", "autocorrelation", "power_spectrum", "forma", "likelihood"]
 )
-def test_every_method_finds_the_stiffness_of_a_long_recording(method, friction):
-    found = METHODS[method](Recording(trapped(4, 100_000), DT, KT, friction))
+def test_every_method_finds_the_stiffness_of_a_long_recording(method, prior):
+    found = METHODS[method](Recording(trapped(4, 100_000), DT, KT, prior))
     assert found["k"].mean() == pytest.approx(K, rel=0.05)
 
 
@@ -41,7 +49,7 @@ def test_the_likelihood_agrees_with_the_full_normal_density():
         for k in grid
     ]
     median = np.interp(0.5, np.cumsum(density) / np.sum(density), grid)
-    assert METHODS["likelihood"](Recording(x, DT, KT, FRICTION))["k"] == pytest.approx(median, 0.03)
+    assert METHODS["likelihood"](Recording(x, DT, KT, PRIOR))["k"] == pytest.approx(median, 0.03)
 
 
 def test_the_likelihood_without_a_friction_is_at_its_maximum():

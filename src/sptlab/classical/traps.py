@@ -25,7 +25,7 @@ class Recording:
     positions: np.ndarray  # (tracks, samples, dims), in µm from the centre, without gaps
     dt: float
     thermal_energy: float
-    known_friction: float | None = None
+    prior: Trap | None = None  # what a simulated data set lets a method know
 
     @cached_property
     def z(self) -> np.ndarray:
@@ -38,9 +38,11 @@ class Recording:
 
     @cached_property
     def friction(self) -> Any:
-        """If it is not known, from the mean squared step, 2 kT dt / γ on each axis."""
+        """The middle of its prior; else from the mean squared step, 2 kT dt / γ on each axis."""
+        if self.prior:
+            return np.mean(self.prior.friction)
         step = np.mean(np.diff(self.positions, axis=1) ** 2, axis=(1, 2))
-        return self.known_friction or 2 * self.thermal_energy * self.dt / step
+        return 2 * self.thermal_energy * self.dt / step
 
     @cached_property
     def pairs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -99,27 +101,46 @@ def forma(r: Recording) -> Values:
 
 
 def likelihood(r: Recording) -> Values:
-    """The exact likelihood of a harmonic or rotational trap, at the best angle per frame.
+    """The exact likelihood of a harmonic or rotational trap.
 
-    With a known friction, k is the median under a prior that is uniform in ln k. Without, k and
-    the friction are the maximum, given the first sample.
+    With a prior, it gives the posterior medians. Without, its maximum given the first sample.
     """
-    (before, both, after), steps = r.pairs, r.z.shape[1] - 1
+    if r.prior:
+        return _posterior_medians(r, r.prior)
+    before, both, after = r.pairs
     overlap = np.abs(both) if r.dims == 2 else both
-    if r.known_friction is None:
-        kept = overlap / before
-        k = r.thermal_energy * (1 - kept**2) * r.dims * steps / (after - kept * overlap)
-        friction = _positive(-k * r.dt / np.log(kept))
-    else:
-        grid, friction = variance(r)["k"][:, None] * np.exp(np.linspace(-6, 3, 451)), r.friction
-        kept, spread = np.exp(-grid * r.dt / friction), r.thermal_energy / grid
-        residual = after[:, None] - 2 * kept * overlap[:, None] + kept**2 * before[:, None]
-        misfit = (residual / (1 - kept**2) + np.abs(r.z[:, :1]) ** 2) / spread
-        misfit += r.dims * ((steps + 1) * np.log(spread) + steps * np.log1p(-(kept**2)))
-        below = softmax(-misfit / 2, axis=1).cumsum(axis=1) < 0.5
-        k = grid[np.arange(len(grid)), below.sum(axis=1)]
+    kept, terms = overlap / before, r.dims * (r.z.shape[1] - 1)
+    k = _positive(r.thermal_energy * (1 - kept**2) * terms / (after - kept * overlap))
+    friction = _positive(-k * r.dt / np.log(kept))
     turning = {"gamma_omega": friction * np.angle(both) / r.dt} if r.dims == 2 else {}
-    return {"k": _positive(k)} | turning | {"friction": friction * np.ones(len(k))}
+    return {"k": k} | turning | {"friction": friction}
+
+
+def _posterior_medians(r: Recording, prior: Trap) -> Values:
+    """On a grid of k and friction, at the best angle per frame; then of γΩ, given those two."""
+
+    def grid(name: str, count: int) -> np.ndarray:
+        return prior.quantities[name].at((np.arange(count) + 0.5) / count)
+
+    def median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return values[(weights.cumsum(axis=1) < 0.5).sum(axis=1)]
+
+    (before, both, after), samples = r.pairs, r.z.shape[1]
+    k, friction = grid("k", 400), grid("friction", 7)
+    kept, spread = np.exp(-k * r.dt / friction[:, None]), r.thermal_energy / k
+    innovation = spread * (1 - kept**2)
+    sums = np.c_[after, np.abs(both) if r.dims == 2 else both, before, np.abs(r.z[:, 0]) ** 2]
+    factors = np.stack([np.ones_like(kept), -2 * kept, kept**2, 1 - kept**2]) / innovation
+    misfit = np.tensordot(sums, factors, 1)
+    misfit += r.dims * ((samples - 1) * np.log(innovation) + np.log(spread))
+    weights = softmax(-misfit / 2, axis=(1, 2))
+    result = {"k": median(k, weights.sum(axis=1))}
+    if r.dims == 2:
+        turning, mean_friction = grid("gamma_omega", 400), weights.sum(axis=2) @ friction
+        miss = turning * r.dt / mean_friction[:, None] - np.angle(both)[:, None]
+        sharpness = np.abs(both) * np.tensordot(weights, kept / innovation)
+        result["gamma_omega"] = median(turning, softmax(sharpness[:, None] * np.cos(miss), axis=1))
+    return result
 
 
 def _histograms(r: Recording, bins: int) -> tuple[np.ndarray, np.ndarray]:
@@ -193,11 +214,9 @@ SUITED = {
 
 
 def calibrate(tracks: Tracks, method: str, trap: dict[str, Any]) -> Values:
-    """A baseline for tracks of one length about the origin, told the friction's middle value."""
+    """A baseline for tracks of one length about the origin, told the data set's priors."""
     if method not in METHODS:
         raise unknown("method", method, METHODS)
     known = Trap.parse(trap)
     positions = tracks.positions.reshape(len(tracks), -1, tracks.dims)
-    return METHODS[method](
-        Recording(positions, known.dt, known.thermal_energy, float(np.mean(known.friction)))
-    )
+    return METHODS[method](Recording(positions, known.dt, known.thermal_energy, known))
