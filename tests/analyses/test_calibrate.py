@@ -167,6 +167,7 @@ def test_a_track_does_not_depend_on_its_neighbours_and_short_ones_are_listed():
         ("harmonic", lambda: paths(samples=200, k=0.5), "too short"),
         ("double_well", lambda: paths(), "cannot tell"),
         ("double_well", lambda: paths("double_well", barrier=25.0, L=3.0), "cannot tell"),
+        ("double_well", lambda: abs(paths("double_well", 30_000, barrier=6.0) - 50), "one well"),
         ("switching", lambda: paths(), "cannot tell"),
     ],
 )

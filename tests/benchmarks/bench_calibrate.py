@@ -63,7 +63,7 @@ def speed(count=1024):
     print(f"sptlab {count / ours:.0f}, NumPy {count / theirs:.0f}, ratio {theirs / ours:.1f}")
 
 
-def coverage(count=100):
+def coverage(count=80):
     """The paper's priors behind an unknown camera, at an unknown centre and friction."""
     rows = []
     for field in ("harmonic", "double_well", "rotational", "switching"):

@@ -17,10 +17,14 @@ class Comparison:
     recorded: np.ndarray
     simulated: np.ndarray
 
-    def fails(self, count: float) -> bool:
-        variance = self.simulated.var(axis=0)
+    def fails(self, count: float, parameters: np.ndarray | None = None) -> bool:
+        """What the simulations' `parameters` explain of their variance does not average out."""
+        variance, unsure = self.simulated.var(axis=0), 0.0
+        if parameters is not None:
+            terms = np.c_[np.ones(len(parameters)), parameters]
+            unsure = (terms @ np.linalg.lstsq(terms, self.simulated)[0]).var(axis=0)
         own = np.maximum(variance, self.recorded.var(axis=0)) / min(count, MOST)
-        error = np.sqrt(own + variance / len(self.simulated))
+        error = np.sqrt(own + variance / len(self.simulated) + unsure)
         difference = np.abs(self.recorded.mean(axis=0) - self.simulated.mean(axis=0))
         return bool((difference > np.maximum(CLEAR * error, self.tolerance)).any())
 
@@ -51,7 +55,9 @@ def _log_tails(paths: np.ndarray) -> np.ndarray:
     return np.log(np.mean(steps**2, axis=1) / np.mean(steps, axis=1) ** 2)[:, None]
 
 
-def misfits(recorded: np.ndarray, simulated: np.ndarray, count: float, shape: str) -> list[str]:
+def misfits(
+    recorded: np.ndarray, simulated: np.ndarray, parameters: np.ndarray, count: float, shape: str
+) -> list[str]:
     """What the field cannot explain. Both are (windows, samples, dims), about the centre."""
     both = recorded[:: -(-len(recorded) // MOST)], simulated
     along = [_projections(paths) for paths in both]
@@ -65,7 +71,11 @@ def misfits(recorded: np.ndarray, simulated: np.ndarray, count: float, shape: st
             0.05, *map(_log_tails, both)
         ),
     }
-    return [finding for finding, comparison in comparisons.items() if comparison.fails(count)]
+    return [
+        finding
+        for finding, comparison in comparisons.items()
+        if comparison.fails(count, parameters)
+    ]
 
 
 def steps_differ(recorded: np.ndarray, simulated: np.ndarray, count: float) -> bool:

@@ -32,7 +32,8 @@ class Pooled:
     draws: Values  # in the network's units, for lengths in µm
     at_edge: dict[str, str]  # the parameters that the data do not bound -> "below" or "above"
     excess: float  # the variance between the windows' estimates, over that in simulations
-    simulated: np.ndarray  # windows at the fitted parameters
+    places: np.ndarray  # draws of the parameters, (simulations, parameters)
+    simulated: np.ndarray  # a window for each of those
 
 
 class Pooling:
@@ -118,8 +119,10 @@ class Pooling:
             simulations,
             self.rng,
         )
-        simulated = self.record(rows[: min(simulations // 3, 1000)])
-        return Pooled(self.values(rows), self._edges(rows), float(excess.max()), simulated)
+        some = rows[: min(simulations // 3, 1000)]
+        return Pooled(
+            self.values(rows), self._edges(rows), float(excess.max()), some, self.record(some)
+        )
 
     def _first_guess(self, observed: Values) -> np.ndarray:
         rows = self.rng.random((indirect.WALKERS, len(self.names)))

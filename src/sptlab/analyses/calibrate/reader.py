@@ -104,7 +104,9 @@ class Reader:
         paths, shortfall = windows.paths(windows.spread(PROBES)), 0.0
         estimates = self.network.read(paths)
         if self.trap.field == "double_well":
-            shortfall = SEEN - paths.var(axis=1).mean() / windows.positions.var()
+            seen = paths.var(axis=1).mean() / windows.positions.var()
+            # A longer stride sees more, but leaves fewer windows to outvote a spoilt one.
+            shortfall = SEEN - seen + np.max(self.plan.samples) / windows.used
         elif self.trap.field == "switching":
             shortfall = CYCLES - windows.length * self.trap.dt / np.median(estimates["period"])
         low, high = self.places(estimates, "_q05"), self.places(estimates, "_q95")
