@@ -28,7 +28,10 @@ def describe(found: Calibration, table: pd.DataFrame) -> dict[str, Plot]:
     elif found.reader.field.confined:
         what, draw = "The fitted potential, and minus the log of the histogram", _draw_potential
     else:
-        what, draw = "The fitted force, and friction times the mean velocity", _draw_force
+        what, draw = (
+            "The fitted force, and friction times the mean velocity with its standard error",
+            _draw_force,
+        )
     track = f"track {table['track'].iloc[0]} of {table['file'].iloc[0]}"
     plots = {
         "field": Plot(f"{what}, for {track}. Verdict: {found.verdict}.", partial(draw, found)),
@@ -78,10 +81,11 @@ def _draw_force(found: Calibration, ax: "Axes") -> None:
     reach = min(15 * steps.std(), 3 * x.std())
     edges = np.median(x) + np.linspace(-reach, reach, 41)
     total, count = (np.histogram(x[:-1], edges, weights=w)[0] for w in (steps, None))
-    force = p.friction / found.dt * total / np.where(count >= 5, count, np.nan)
+    visits, per_step = np.where(count >= 5, count, np.nan), p.friction / found.dt
+    force, error = per_step * total / visits, per_step * steps.std() / np.sqrt(visits)
     grid = np.linspace(edges[0], edges[-1], 400)
-    ax.plot((edges[1:] + edges[:-1]) / 2, force, "o", markersize=3, label="recorded")
-    ax.plot(grid, found.reader.field.force(grid, 0.0, p), label="fitted")
+    ax.errorbar((edges[1:] + edges[:-1]) / 2, force, error, fmt=".", alpha=0.6, label="recorded")
+    ax.plot(grid, found.reader.field.force(grid, 0.0, p), "C1", label="fitted")
     ax.set(xlabel=_label(found), ylabel="force (fN)")
     ax.legend()
 
