@@ -20,7 +20,7 @@ def export(arguments: Sequence[str]) -> None:
     if len(options) > 1 or not all(option.startswith("out=") for option in options):
         raise SptlabError(f"The only option is out=: {usage('export')}")
     if not (find_spec("onnx") and find_spec("onnxruntime")):
-        raise SptlabError("Exporting needs ONNX. Install it with: pip install 'sptlab[onnx]'")
+        raise SptlabError("Exporting needs ONNX. In sptlab's folder, run: pip install '.[onnx]'")
     from sptlab.networks import export, store
 
     run = Path(name).expanduser()

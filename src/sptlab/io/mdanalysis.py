@@ -64,7 +64,7 @@ def _library(kind: str) -> Iterator[Any]:
         try:
             import MDAnalysis
         except ImportError:
-            raise SptlabError("this format needs MDAnalysis: pip install 'sptlab[md]'.") from None
+            raise SptlabError("this format needs MDAnalysis: pip install '.[md]'.") from None
         with parsing(kind):
             yield MDAnalysis
 
