@@ -1,0 +1,15 @@
+# Subdiffusive, Brownian and superdiffusive fBm with equal step sizes, one after another.
+_target_: sptlab.simulate.switching.FbmRegimes
+alpha: {sub: 0.5, normal: 1.0, super: 1.5}
+angle_alpha: null
+angle_step: 1.0 # degrees
+sequences: [[sub, normal, super]]
+switch: null
+frames: 60000
+dims: 2
+noise: 1.0 # σ over the step size
+window: 40
+batch_size: 128
+train_size: 1
+validation_size: 1
+test_size: 1

@@ -1,0 +1,15 @@
+# Short tracks with one switch among immobile, confined, free and directed motion.
+_target_: sptlab.simulate.switching.ModeSwitch
+diffusion: 2.0 # pixels² per frame
+confinement: 0.7 # CE = √(4DΔt) / radius
+drift: 0.8 # DE = vΔt / √(4DΔt)
+sequences: [[confined, free], [confined, directed], [free, directed]]
+switch: [20, 180]
+frames: 200
+dims: 2
+noise: 0.75 # σ / √(2DΔt)
+window: 30
+batch_size: 128
+train_size: 600
+validation_size: 600
+test_size: 600
