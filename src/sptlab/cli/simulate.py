@@ -16,21 +16,20 @@ from sptlab.training.config import build, compose, options_of, value_of
 
 
 class Request(Options):
-    tracks: PositiveInt = 1000
+    tracks: PositiveInt | None = None
 
 
 def simulate(arguments: Sequence[str]) -> None:
     if wants_help(arguments):
         names = ", ".join(name for name in options_of("data") if name != "recorded")
-        print(f"{usage('simulate')} [tracks={Request().tracks}] [seed=0] [data.KEY=VALUE ...]")
+        print(f"{usage('simulate')} [tracks=N] [seed=0] [data.KEY=VALUE ...]")
         print(f"\n  data= {names}")
         return
     from sptlab.simulate.stream import EXPORT, Simulation
 
     if value_of("data", arguments) == "recorded":
         raise SptlabError("data=recorded holds your own files; there is nothing to simulate.")
-    count = value_of("tracks", arguments)
-    request = Request.parse({} if count is None else {"tracks": count})
+    request = Request.parse({"tracks": value_of("tracks", arguments)})
     config = compose([item for item in arguments if not item.startswith("tracks=")])
     data: Simulation = build(config["data"], "data")
     if len(data.domain.dims) > 1:
@@ -39,11 +38,10 @@ def simulate(arguments: Sequence[str]) -> None:
     if out.exists() or out.suffix.lower() != ".csv":
         raise SptlabError(f"out={out} must name a .csv file that does not exist yet.")
 
-    parts = data.parts(request.tracks, EXPORT, config["seed"])
+    count = request.tracks or data.export_size
+    parts = data.parts(count, EXPORT, config["seed"])
     table = pd.concat([part.to_frame(channels=True) for part in parts]).drop(columns="file")
-    table["track"] = np.repeat(
-        np.arange(request.tracks), np.concatenate([p.lengths for p in parts])
-    )
+    table["track"] = np.repeat(np.arange(count), np.concatenate([p.lengths for p in parts]))
     out.parent.mkdir(parents=True, exist_ok=True)
     write_csv(table, out)
-    print(f"Wrote {request.tracks} tracks to {out}.")
+    print(f"Wrote {count} tracks to {out}.")

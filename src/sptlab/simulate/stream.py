@@ -61,6 +61,11 @@ class Simulation(Options):
     def notes(self) -> list[str]:
         return []
 
+    @property
+    def export_size(self) -> int:
+        """The tracks that `sptlab simulate` writes unless it is told."""
+        return 1000
+
     def batch(self, seed: int, rank: int, step: int, device: torch.device) -> Batch:
         return self.sample(self.batch_size, generator(TRAINING, seed, rank, step, device=device))
 
