@@ -10,6 +10,6 @@ dims: 2
 noise: 1.0 # σ over the step size
 window: 40
 batch_size: 128
-train_size: 1
-validation_size: 1
-test_size: 1
+train_size: 60000 # points, as are the other sizes; in whole tracks
+validation_size: 60000
+test_size: 60000

@@ -8,6 +8,6 @@ dims: 3
 noise: 0.6 # σ over the path's own standard deviation
 window: 30
 batch_size: 128
-train_size: 1
-validation_size: 1
-test_size: 1
+train_size: 20000 # points, as are the other sizes; in whole tracks
+validation_size: 20000
+test_size: 20000

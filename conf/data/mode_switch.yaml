@@ -10,6 +10,6 @@ dims: 2
 noise: 0.75 # σ / √(2DΔt)
 window: 30
 batch_size: 128
-train_size: 600
-validation_size: 600
-test_size: 600
+train_size: 120000 # points, as are the other sizes; in whole tracks
+validation_size: 120000
+test_size: 120000

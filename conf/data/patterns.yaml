@@ -7,6 +7,6 @@ dims: 2
 noise: 0.0 # σ / √(2DΔt)
 window: 30
 batch_size: 128
-train_size: 20
-validation_size: 20
-test_size: 20
+train_size: 200000 # points, as are the other sizes; in whole tracks
+validation_size: 200000
+test_size: 200000

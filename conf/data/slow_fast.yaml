@@ -13,6 +13,6 @@ dims: 2
 noise: 1.0 # σ / √(2DΔt), with the mean of the four D
 window: 30
 batch_size: 128
-train_size: 1
-validation_size: 1
-test_size: 1
+train_size: 40000 # points, as are the other sizes; in whole tracks
+validation_size: 40000
+test_size: 40000

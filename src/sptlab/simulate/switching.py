@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from functools import cached_property
+from math import ceil
 from typing import Annotated, Literal, Self
 
 import numba
@@ -11,18 +12,19 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 
 from sptlab.simulate.batch import Batch, Domain, generator, to_tracks
 from sptlab.simulate.fbm import Share, fbm_paths
-from sptlab.simulate.stream import POOL, Range, Simulation
+from sptlab.simulate.stream import POOL, TEST, VALIDATION, Range, Simulation
 from sptlab.tracks import AXES, Tracks
 
 Columns = dict[str, np.ndarray]
 Alpha = Annotated[float, Field(gt=0, lt=2)]
+MODES = ("immobile", "confined", "free", "directed")
 SUBSTEPS = 20  # of a frame, so that a wall is met by steps much shorter than its radius
 
 
 class Unlabelled(Simulation):
     """A fixed set of whole tracks to learn from, apart from the validation and test sets."""
 
-    train_size: PositiveInt
+    train_size: PositiveInt  # this and the other sizes count points, in whole tracks
     frames: int = Field(ge=3)
     dims: int = Field(ge=1, le=3)
     noise: NonNegativeFloat  # localisation error over `spread`
@@ -47,7 +49,19 @@ class Unlabelled(Simulation):
 
     @cached_property
     def training(self) -> Tracks:
-        return to_tracks(self.sample(self.train_size, generator(POOL)))
+        return to_tracks(self.sample(ceil(self.train_size / self.frames), generator(POOL)))
+
+    @cached_property
+    def validation(self) -> list[Tracks]:
+        return self.parts(ceil(self.validation_size / self.frames), VALIDATION)
+
+    @cached_property
+    def test(self) -> list[Tracks]:
+        return self.parts(ceil(self.test_size / self.frames), TEST)
+
+    @property
+    def export_size(self) -> int:
+        return ceil(self.test_size / self.frames)
 
     def sample(self, count: int, rng: torch.Generator) -> Batch:
         own = np.random.default_rng(int(torch.randint(2**62, (), generator=rng, device=rng.device)))
@@ -158,9 +172,6 @@ class FbmRegimes(Sequences):
         return columns
 
 
-Mode = Literal["immobile", "confined", "free", "directed"]
-
-
 class ModeSwitch(Sequences):
     """The four modes of Vega et al., in pixels and frames."""
 
@@ -170,23 +181,15 @@ class ModeSwitch(Sequences):
 
     @property
     def regimes(self) -> list[str]:
-        return ["immobile", "confined", "free", "directed"]
+        return list(MODES)
 
     @property
     def spread(self) -> float:
         return float(np.sqrt(2 * self.diffusion))
 
     def stretch(self, regime: str, steps: int, rng: np.random.Generator) -> Columns:
-        reach, direction = np.sqrt(4 * self.diffusion), rng.normal(size=self.dims)
-        direction /= np.linalg.norm(direction)
-        if regime == "confined":
-            radius = reach / self.confinement
-            start = direction * radius * rng.random() ** (1 / self.dims)
-            fine = rng.normal(0, self.spread / np.sqrt(SUBSTEPS), (steps * SUBSTEPS, self.dims))
-            path = reflected(start, fine, radius)[SUBSTEPS - 1 :: SUBSTEPS]
-            return {"steps": np.diff(path, axis=0, prepend=start[None])}
-        random = rng.normal(0, self.spread * (regime != "immobile"), (steps, self.dims))
-        return {"steps": random + (regime == "directed") * self.drift * reach * direction}
+        unit = mode_steps(regime, steps, self.dims, self.confinement, self.drift, rng)
+        return {"steps": self.spread * unit}
 
 
 class Patterns(Unlabelled):
@@ -207,7 +210,7 @@ class Patterns(Unlabelled):
     def track(self, index: int, rng: np.random.Generator) -> Columns:
         steps, labels = [np.exp(2j * np.pi * rng.random(1))], [0]
         while len(labels) <= self.frames:
-            count, label = rng.integers(*self.duration, endpoint=True), rng.integers(3)
+            count, label = rng.integers(*self.duration, endpoint=True), int(rng.integers(3))
             turn = (label == 1) * np.pi / self.half_turn * np.arange(1, count + 1)
             regular = np.exp(1j * (np.angle(steps[-1][-1]) + turn))
             steps.append(regular if label else rng.normal(0, self.spread, (count, 2)) @ [1, 1j])
@@ -215,6 +218,22 @@ class Patterns(Unlabelled):
         path = np.concatenate(steps)[1 : self.frames + 1].cumsum()
         positions = np.stack([path.real, path.imag], axis=1)
         return {"positions": positions, "label": np.array(labels[1 : self.frames + 1])}
+
+
+def mode_steps(
+    mode: str, steps: int, dims: int, confinement: float, drift: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Steps in units of √(2DΔt), (steps, dims). Confinement starts in its steady state."""
+    direction = rng.normal(size=dims)
+    direction /= np.linalg.norm(direction)
+    if mode == "confined":
+        radius = np.sqrt(2) / confinement
+        start = direction * radius * rng.random() ** (1 / dims)
+        fine = rng.normal(0, SUBSTEPS**-0.5, (steps * SUBSTEPS, dims))
+        path = reflected(start, fine, radius)[SUBSTEPS - 1 :: SUBSTEPS]
+        return np.diff(path, axis=0, prepend=start[None])
+    random = rng.normal(0, mode != "immobile", (steps, dims))
+    return random + (mode == "directed") * drift * np.sqrt(2) * direction
 
 
 def _fbm_steps(alpha: float, steps: int, dims: int, rng: np.random.Generator) -> np.ndarray:
