@@ -1,5 +1,6 @@
 """What an analysis returns, and the folder that it is saved as."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -43,6 +44,7 @@ class Findings:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     shown: dict[str, str] = field(default_factory=dict)  # table -> its title in the report
     plots: dict[str, Plot] = field(default_factory=dict)
+    save_model: Callable[[Path], None] | None = None  # writes what was learnt to a folder
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,6 +55,7 @@ class Result:
     plots: dict[str, Plot]  # `plots[name].figure()` gives a Matplotlib figure
     overview: dict[str, pd.DataFrame]  # the report's tables, by title
     config: dict[str, Any]
+    save_model: Callable[[Path], None] | None = None
 
     @classmethod
     def of(cls, survey: Survey, findings: Findings, config: dict[str, Any]) -> Self:
@@ -89,7 +92,9 @@ class Result:
         )
         overview = {"Result": headline, "What was read": account}
         overview |= {title: tables[name] for name, title in findings.shown.items()}
-        return cls(findings.title, summary, tables, findings.plots, overview, config)
+        return cls(
+            findings.title, summary, tables, findings.plots, overview, config, findings.save_model
+        )
 
     def __repr__(self) -> str:
         return "\n".join([self.overview["Result"].to_string(index=False), *self.summary["notes"]])
@@ -102,6 +107,8 @@ class Result:
         write_json(self.summary, folder / "summary.json")
         for name, table in self.tables.items():
             write_csv(table, folder / f"{name}.csv")
+        if self.save_model:
+            self.save_model(folder)
         figures = save_figures(self.plots, folder)
         write_page(folder, self.title, self.summary["notes"], self.overview, figures, config)
         return folder
