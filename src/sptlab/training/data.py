@@ -9,6 +9,8 @@ from sptlab.simulate.batch import Batch, Domain
 from sptlab.simulate.camera import EXPOSURE, NOISE
 from sptlab.tracks import Tracks
 
+MEASURED = (EXPOSURE, NOISE, "angle")
+
 
 class Data(Protocol):
     """A fixed set comes in parts, each of gap-free tracks of one length, truth in the channels."""
@@ -27,6 +29,6 @@ class Data(Protocol):
 
 
 def without_truth(tracks: Tracks) -> Tracks:
-    """What an estimator may see: the positions, and the camera where it is known."""
-    known = {name: tracks.channels[name] for name in (EXPOSURE, NOISE) if name in tracks.channels}
+    """What an estimator may see: the positions, and the camera and angle where they are known."""
+    known = {name: tracks.channels[name] for name in MEASURED if name in tracks.channels}
     return replace(tracks, channels=known)
