@@ -1,0 +1,197 @@
+"""A state's law of motion: how a step follows from the displacements that lead up to it.
+
+    step = Σ coefficient[lag] · (x[t] - x[t - lag]) + a Student-t innovation
+
+One set of coefficients serves every axis, so the law is blind to shift and rotation. It covers
+diffusion, confinement, drift, blur and localisation error without naming any of them. A step is
+predicted from the lags that reach back no further than the last switch, gap or start of a track.
+Their number is its order, which is the stage of the hidden Markov chain.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numba
+import numpy as np
+from scipy.special import gammaln
+
+from sptlab.tracks import Tracks
+
+Array = np.ndarray
+
+VALUES_PER_COEFFICIENT = 20  # with fewer, an order repeats the one below
+FLOOR = 1e-8  # of the mean squared step: the least variance, for motion with no randomness
+NEGLIGIBLE = 1e-5  # a probability that is not worth a term in a sum
+
+
+@dataclass(frozen=True)
+class Laws:
+    """Point t stands for the step that ends at it. Weights are (points, states, orders)."""
+
+    lags: Array
+    coefficients: Array  # (states, orders, lags)
+    variance: Array  # (states, orders): the innovation's squared scale on each axis
+    freedom: float  # the innovation's degrees of freedom; heavy tails forgive a stray point
+
+    @classmethod
+    def guess(cls, tracks: Tracks, probability: Array, lags: Array, freedom: float) -> Self:
+        """Least squares, from each point's `probability` of each state, (points, states)."""
+        shape = probability.shape[1], len(lags) + 1
+        flat = cls(lags, np.zeros((*shape, len(lags))), np.full(shape, np.inf), freedom)
+        return flat.refit(tracks, probability[..., None] * np.eye(shape[1])[-1])
+
+    @property
+    def stages(self) -> Array:
+        """The order at each age of a state."""
+        return np.searchsorted(self.lags, np.arange(self.lags[-1] + 1), "right")
+
+    def refit(self, tracks: Tracks, weights: Array) -> Self:
+        """One step of reweighted least squares. A step counts for its own order and all below."""
+        sums = _moments(*self._arguments(tracks), weights)
+        moments, counts = (np.cumsum(v[:, ::-1], axis=1)[:, ::-1] for v in sums)
+        counts = counts * tracks.dims
+        pooled = moments[:, 0, 0, 0].sum() / counts[:, 0].sum()
+        floor = max(FLOOR * pooled, _rounding(tracks))
+        coefficients, variance = (
+            np.zeros_like(self.coefficients),
+            np.full(counts.shape, max(pooled, floor)),
+        )
+        for state, n in np.ndindex(counts.shape):
+            if counts[state, n] >= VALUES_PER_COEFFICIENT * (n + 1):
+                mean = moments[state, n, : n + 1, : n + 1] / counts[state, n]
+                best = np.linalg.solve(
+                    mean[1:, 1:] + FLOOR * max(pooled, floor) * np.eye(n), mean[0, 1:]
+                )
+                coefficients[state, n:, :n] = best
+                variance[state, n:] = max(mean[0, 0] - best @ mean[0, 1:], floor)
+        return replace(self, coefficients=coefficients, variance=variance)
+
+    def log_density(self, tracks: Tracks) -> Array:
+        """Of each step, (points, states, orders); 0 where no step ends."""
+        dims, nu = tracks.dims, self.freedom
+        norm = gammaln((nu + dims) / 2) - gammaln(nu / 2)
+        peak = norm - dims / 2 * np.log(nu * np.pi * self.variance)
+        density = _surprise(*self._arguments(tracks))
+        np.log(density, out=density)
+        density *= -(nu + dims) / 2
+        by_order = peak[:, np.minimum.outer(*[np.arange(peak.shape[1])] * 2)].swapaxes(0, 1)
+        density += np.vstack([by_order, 0 * peak[None]])[self._reach(tracks)]
+        return density
+
+    def denoise(self, tracks: Tracks, weights: Array, noise: float) -> Array:
+        """Tweedie's formula: under white noise σ, the mean true position is x + σ² ∇ ln p(x)."""
+        shift = np.exp(-1j * np.linspace(0, np.pi, 128))
+        past = self.coefficients[:, -1] @ (1 - shift ** self.lags[:, None])
+        spectrum = self.variance[:, -1:] / np.abs(1 - shift - shift * past).clip(1e-9) ** 2
+        # White noise is no higher than the lowest point of a state's spectrum.
+        ceiling = spectrum.min(axis=1) * (1 + 2 / self.freedom)
+        pull = _pull(*self._arguments(tracks), weights, np.minimum(noise**2, ceiling))
+        return tracks.positions + pull
+
+    def select(self, states: Array | list) -> Self:
+        return replace(self, coefficients=self.coefficients[states], variance=self.variance[states])
+
+    def _reach(self, tracks: Tracks) -> Array:
+        """The highest order that each step has the history for; -1 where no step ends."""
+        return np.append(-1, self.stages)[np.minimum(tracks.run_length, self.lags[-1] + 1)]
+
+    def _arguments(self, tracks: Tracks) -> tuple[Array, Array, tuple]:
+        law = self.lags, self.coefficients, self.variance * self.freedom, float(self.freedom)
+        return np.ascontiguousarray(tracks.positions), self._reach(tracks), law
+
+
+def _rounding(tracks: Tracks) -> float:
+    """The variance that positions on a grid give a step. Resting on one node is then no state."""
+    sizes = np.abs(np.diff(tracks.positions, axis=0))
+    return np.min(sizes, where=sizes > 0, initial=sizes.max()) ** 2 / 6
+
+
+kernel = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
+
+
+@numba.njit(inline="always")
+def _gather(x: Array, lags: Array, t: Any, order: int, terms: Array) -> None:
+    """Fill `terms`, (dims, 1 + lags), with the step and the displacements that predict it."""
+    for axis in range(x.shape[1]):
+        terms[axis, 0] = x[t, axis] - x[t - 1, axis]
+        for n in range(order):
+            terms[axis, n + 1] = x[t - 1, axis] - x[t - 1 - lags[n], axis]
+
+
+@numba.njit(inline="always")
+def _innovation(terms: Array, coefficients: Array, state: int, order: int, error: Array) -> float:
+    """Fill `error`, (dims,), and return its squared length."""
+    total = 0.0
+    for axis in range(len(terms)):
+        value = terms[axis, 0]
+        for n in range(order):
+            value -= coefficients[state, order, n] * terms[axis, n + 1]
+        error[axis] = value
+        total += value * value
+    return total
+
+
+@kernel
+def _surprise(x: Array, reach: Array, law: tuple) -> Array:
+    """1 + the squared innovation over its width, which is the variance times the freedom."""
+    lags, coefficients, width, _ = law
+    result = np.ones((len(x), *width.shape))
+    terms, error = np.empty((x.shape[1], len(lags) + 1)), np.empty(x.shape[1])
+    for t in np.flatnonzero(reach >= 0):
+        _gather(x, lags, t, reach[t], terms)
+        for k in range(len(width)):
+            for n in range(reach[t] + 1):
+                result[t, k, n] += _innovation(terms, coefficients, k, n, error) / width[k, n]
+            for n in range(reach[t] + 1, len(lags) + 1):
+                result[t, k, n] = result[t, k, reach[t]]
+    return result
+
+
+@kernel
+def _moments(x: Array, reach: Array, law: tuple, weights: Array) -> tuple[Array, Array]:
+    """Weighted products of the terms, and the weight of the steps, by state and order."""
+    lags, coefficients, width, nu = law
+    dims, size = x.shape[1], len(lags) + 1
+    moments, counts = np.zeros((len(width), size, size * size)), np.zeros(width.shape)
+    terms, error, products = np.zeros((dims, size)), np.empty(dims), np.empty(size * size)
+    for t in np.flatnonzero(reach >= 0):
+        _gather(x, lags, t, reach[t], terms)  # terms beyond an order are never read back
+        products[:] = 0
+        for axis in range(dims):
+            for i in range(size):
+                for j in range(size):
+                    products[i * size + j] += terms[axis, i] * terms[axis, j]
+        for k in range(len(width)):
+            for stage in range(size):
+                if weights[t, k, stage] > NEGLIGIBLE:
+                    n = min(stage, reach[t])
+                    surprise = 1 + _innovation(terms, coefficients, k, n, error) / width[k, n]
+                    weight = weights[t, k, stage] * (1 + dims / nu) / surprise
+                    counts[k, n] += weight
+                    for i in range(size * size):
+                        moments[k, n, i] += weight * products[i]
+    return moments.reshape(len(width), size, size, size), counts
+
+
+@kernel
+def _pull(x: Array, reach: Array, law: tuple, weights: Array, noise: Array) -> Array:
+    """The gradient of the log likelihood in the positions, times each state's `noise`."""
+    lags, coefficients, width, nu = law
+    dims, size, result = x.shape[1], len(lags) + 1, np.zeros_like(x)
+    terms, error = np.empty((dims, size)), np.empty(dims)
+    for t in np.flatnonzero(reach >= 0):
+        _gather(x, lags, t, reach[t], terms)
+        for k in range(len(width)):
+            for stage in range(size):
+                n = min(stage, reach[t])
+                if weights[t, k, stage] > NEGLIGIBLE:
+                    squared = _innovation(terms, coefficients, k, n, error)
+                    gain = weights[t, k, stage] * noise[k] * (nu + dims) / (width[k, n] + squared)
+                    for axis in range(dims):
+                        force = gain * error[axis]
+                        result[t, axis] -= force
+                        result[t - 1, axis] += force
+                        for i in range(n):
+                            result[t - 1, axis] += force * coefficients[k, n, i]
+                            result[t - 1 - lags[i], axis] -= force * coefficients[k, n, i]
+    return result

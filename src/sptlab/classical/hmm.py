@@ -1,0 +1,178 @@
+"""Hidden Markov chains over the frames of tracks, for any law of what each state emits.
+
+What a state emits may depend on its age, the frames since it was entered. Ages fall into stages:
+`stages[age]`, with the last entry for all older ones. A plain chain has the single stage 0.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Generic, Self, TypeVar
+
+import numba
+import numpy as np
+from sklearn.preprocessing import normalize
+
+from sptlab.tracks import Tracks
+
+Law = TypeVar("Law")
+AGELESS = np.zeros(1, dtype=np.int64)
+UNSEEN = 0.01  # the count given to each start and switch, so that none is ever impossible
+HUGE = 1e200  # the backward term of an age that the track has ruled out must not overflow
+DEEPEST = -200.0  # the most that one point can count against a state, which prevents underflow
+
+
+@dataclass(frozen=True)
+class Posterior:
+    by_stage: np.ndarray  # (points, states, stages)
+    switches: (
+        np.ndarray
+    )  # (states, states) expected counts, over the single-frame steps free to switch
+    log_likelihood: float
+
+    @property
+    def probability(self) -> np.ndarray:
+        """(points, states)."""
+        return self.by_stage @ np.ones(self.by_stage.shape[2])
+
+
+@dataclass(frozen=True)
+class Chain:
+    start: np.ndarray  # (states,)
+    transition: np.ndarray  # (states, states), from a row to a column in one frame
+    shortest: int = 1  # frames that a stay lasts before `transition` applies to it
+
+    @classmethod
+    def sticky(cls, states: int, dwell: float, shortest: int = 1) -> Self:
+        """Equal states that are drawn anew every `dwell` frames."""
+        even = np.full(states, 1 / states)
+        return cls(even, np.eye(states) * (1 - 1 / dwell) + even / dwell, shortest)
+
+    def refit(self, posterior: Posterior, tracks: Tracks) -> Self:
+        start = posterior.by_stage[tracks.offsets[:-1]].sum(axis=(0, 2)) + UNSEEN
+        counts = posterior.switches + UNSEEN
+        return type(self)(start / start.sum(), normalize(counts, "l1"), self.shortest)
+
+    def hastened(self, factor: float) -> Self:
+        """With the odds of every switch so many times higher."""
+        odds = self.transition * np.where(np.eye(len(self.start)), 1, factor)
+        return replace(self, transition=normalize(odds, "l1"))
+
+    def posterior(
+        self, log_emission: np.ndarray, tracks: Tracks, stages: np.ndarray = AGELESS
+    ) -> Posterior:
+        """`log_emission` is (points, states, stages), and 0 where a point shows nothing.
+
+        The chain runs on through missing frames.
+        """
+        jumps = np.append(1, np.diff(tracks.frames))
+        jumps[tracks.offsets[:-1]] = 1
+        lengths = np.union1d(jumps[jumps > 1], [1])
+        powers = np.stack([np.linalg.matrix_power(self.transition, n) for n in lengths])
+        top = log_emission.reshape(len(jumps), -1).max(axis=1)
+        emission = log_emission - top[:, None, None]
+        np.exp(emission.clip(DEEPEST, out=emission), out=emission)
+        stages = np.pad(stages, (0, max(self.shortest - len(stages), 0)), "edge")
+        moves = powers, np.searchsorted(lengths, jumps), self.shortest - 1
+        switches, total = _smooth(emission, stages, tracks.offsets, self.start, *moves)
+        return Posterior(emission, switches, total + top.sum())
+
+
+@dataclass(frozen=True)
+class Fit(Generic[Law]):
+    law: Law
+    chain: Chain
+    posterior: Posterior
+
+
+def baum_welch(
+    tracks: Tracks,
+    law: Law,
+    chain: Chain,
+    emit: Callable[[Law], np.ndarray],
+    refit: Callable[[Law, np.ndarray], Law],
+    iterations: int,
+    tolerance: float,
+    stages: np.ndarray = AGELESS,
+) -> Fit[Law]:
+    """Expectation maximisation, until an iteration gains under `tolerance` nats.
+
+    `emit` gives a law's log emissions, and `refit` improves it from `Posterior.by_stage`.
+    """
+    posterior = chain.posterior(emit(law), tracks, stages)
+    for _ in range(iterations):
+        law, chain = refit(law, posterior.by_stage), chain.refit(posterior, tracks)
+        before, posterior = posterior.log_likelihood, chain.posterior(emit(law), tracks, stages)
+        if abs(posterior.log_likelihood - before) < tolerance:
+            break
+    return Fit(law, chain, posterior)
+
+
+@numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
+def _smooth(
+    emission: np.ndarray,
+    stages: np.ndarray,
+    offsets: np.ndarray,
+    start: np.ndarray,
+    powers: np.ndarray,
+    power: np.ndarray,
+    free: int,
+) -> tuple[np.ndarray, float]:
+    """The forward-backward algorithm, which overwrites `emission` with the posterior.
+
+    `powers[power[t]]` leads to point t, from the age `free` on; a track starts at the oldest age.
+    Returns the expected switches and the log likelihood.
+    """
+    states, ages, longest = len(start), len(stages), np.diff(offsets).max()
+    forward, marginal = np.empty((longest, states, ages)), np.empty((longest, states))
+    norms, backward = np.empty(longest), np.empty((states, ages))
+    ahead = np.empty((states, ages + 1))  # emission times backward; the oldest age stands twice
+    switches, total = np.zeros((states, states)), 0.0
+    for track in range(len(offsets) - 1):
+        first, count = offsets[track], offsets[track + 1] - offsets[track]
+        for n in range(count):
+            t, norm = first + n, 0.0
+            for j in range(states):
+                if n == 0:
+                    forward[0, j], forward[0, j, ages - 1] = 0.0, start[j]
+                else:
+                    stay, scale, entering = powers[power[t], j, j], 1 / norms[n - 1], 0.0
+                    for i in range(states):
+                        entering += (i != j) * marginal[n - 1, i] * powers[power[t], i, j]
+                    forward[n, j, 0] = entering * scale
+                    for age in range(1, ages):
+                        forward[n, j, age] = forward[n - 1, j, age - 1] * scale
+                        forward[n, j, age] *= stay if age > free else 1.0
+                    forward[n, j, ages - 1] += forward[n - 1, j, ages - 1] * scale * stay
+                mass = 0.0  # that is free to leave
+                for age in range(ages):
+                    forward[n, j, age] *= emission[t, j, stages[age]]
+                    mass += forward[n, j, age] * (age >= free)
+                    norm += forward[n, j, age]
+                marginal[n, j] = mass
+            norms[n] = norm
+            total += np.log(norm)
+        backward[:] = 1.0
+        for n in range(count - 1, -1, -1):
+            t, scale = first + n, 1 / norms[n]
+            for j in range(states):
+                for age in range(ages):
+                    ahead[j, age] = emission[t, j, stages[age]] * backward[j, age] * scale
+                ahead[j, ages] = ahead[j, ages - 1]
+                for stage in range(emission.shape[2]):
+                    emission[t, j, stage] = 0.0
+                for age in range(ages):
+                    emission[t, j, stages[age]] += forward[n, j, age] * backward[j, age] * scale
+            for i in range(states if n else 0):
+                counted, leaving, staying = (power[t] == 0) / norms[n - 1], 0.0, 0.0
+                for j in range(states):
+                    into = (i != j) * powers[power[t], i, j] * ahead[j, 0]
+                    leaving += into
+                    switches[i, j] += counted * marginal[n - 1, i] * into
+                for age in range(free):
+                    backward[i, age] = min(ahead[i, age + 1], HUGE)
+                for age in range(free, ages):
+                    onward = powers[power[t], i, i] * ahead[i, age + 1]
+                    backward[i, age] = min(onward + leaving, HUGE)
+                    staying += forward[n - 1, i, age] * onward
+                switches[i, i] += counted * staying
+    return switches, total

@@ -1,0 +1,230 @@
+"""States of motion with their dwell times, and how many of them the tracks bear out.
+
+Clusters of windows propose the states. A hidden Markov chain, in which each state has its own law
+of motion, then counts every step once: overlapping windows would make any cluster look persistent.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, PositiveFloat, PositiveInt
+from scipy.interpolate import CubicSpline
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+from sklearn.cluster import KMeans
+
+from sptlab.classical.autoregression import Laws
+from sptlab.classical.hmm import Chain, Fit, Posterior, baum_welch
+from sptlab.classical.rolling import votes
+from sptlab.classical.segments import Switches, blocks, slow_to_fast
+from sptlab.options import Options
+from sptlab.tracks import Tracks
+
+BLOCK, MARGIN = 100_000, 10_000  # points labelled at a time, and those read on either side
+SOUND, NO_GAIN = "borne out", "no better than fewer states"
+
+
+class Plan(Options):
+    lags: list[PositiveInt] = Field(min_length=1)  # that a law of motion looks back over
+    freedom: PositiveFloat
+    lighter_tails: list[PositiveFloat]
+    shortest_stay: PositiveInt  # frames
+    trial_iterations: PositiveInt  # of each start, after which the better one goes on
+    iterations: PositiveInt
+    tolerance: PositiveFloat  # nats
+    fine_clusters: PositiveInt  # among which a rare state is looked for
+    most_states: PositiveInt
+    least_dwell: PositiveFloat  # frames
+    least_confidence: float = Field(ge=0, le=1)
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """Windows as vectors."""
+
+    starts: np.ndarray
+    window: int
+    vectors: np.ndarray
+
+    def clusters(self, tracks: Tracks, count: int, seed: int) -> np.ndarray:
+        """Each point's share of windows in each k-means cluster, (points, count)."""
+        distinct = len(np.unique(self.vectors[:, 0]))
+        labels = KMeans(min(count, distinct), n_init=3, random_state=seed).fit_predict(self.vectors)
+        return votes(len(tracks.frames), self.starts, self.window, labels, count)
+
+
+@dataclass(frozen=True)
+class Kinetics:
+    laws: Laws
+    chain: Chain
+
+    def posterior(self, tracks: Tracks) -> Posterior:
+        return self.chain.posterior(self.laws.log_density(tracks), tracks, self.laws.stages)
+
+    def probability(self, tracks: Tracks) -> np.ndarray:
+        """Of each state at each point, (points, states)."""
+        parts = blocks(tracks, BLOCK, MARGIN)
+        return np.vstack([self.posterior(part).probability[own] for part, own in parts])
+
+    def denoise(self, tracks: Tracks, noise: float) -> np.ndarray:
+        return np.vstack(
+            [
+                self.laws.denoise(part, self.posterior(part).by_stage, noise)[own]
+                for part, own in blocks(tracks, BLOCK, MARGIN)
+            ]
+        )
+
+    def fitted(self, tracks: Tracks, iterations: int, plan: Plan) -> Fit[Laws]:
+        return baum_welch(
+            tracks,
+            self.laws,
+            self.chain,
+            lambda laws: laws.log_density(tracks),
+            lambda laws, weights: laws.refit(tracks, weights),
+            iterations,
+            plan.tolerance,
+            self.laws.stages,
+        )
+
+    def adapted(self, tracks: Tracks, plan: Plan) -> Fit[Laws]:
+        """The same laws, with the shares and dwell times of these tracks."""
+        laws, density = self.laws, self.laws.log_density(tracks)
+        settings = plan.iterations, plan.tolerance, laws.stages
+        return baum_welch(tracks, laws, self.chain, lambda _: density, lambda *_: laws, *settings)
+
+    def switches(self, tracks: Tracks, plan: Plan) -> Switches:
+        """Expected counts, which include the visits that are too unsure to show in the labels.
+
+        Tails heavier than the tracks' own discount evidence, and would make dwell times long.
+        """
+        best = self.adapted(tracks, plan)
+        for freedom in plan.lighter_tails:
+            laws = replace(best.law, freedom=freedom).refit(tracks, best.posterior.by_stage)
+            fit = Kinetics(laws, best.chain).fitted(tracks, plan.trial_iterations, plan)
+            if fit.posterior.log_likelihood < best.posterior.log_likelihood:
+                break
+            best = fit
+        counts, step = best.posterior.switches, 0.1
+        beside = (Kinetics(best.law, best.chain.hastened(np.exp(s))) for s in (step, -step))
+        drops = [best.posterior.log_likelihood - k.posterior(tracks).log_likelihood for k in beside]
+        # Were the states seen, the curvature in the log rate would be the number of switches.
+        seen = sum(drops) / step**2 / max(counts.sum() - counts.trace(), 1)
+        certainty = float(np.clip(seen, 0.01, 1))
+        return Switches(np.pad(counts, ((0, 0), (0, 1))), certainty, self.chain.shortest - 1)
+
+    def select(self, states: np.ndarray) -> Self:
+        start, transition = self.chain.start[states], self.chain.transition[np.ix_(states, states)]
+        chain = Chain(start, transition, self.chain.shortest)
+        return type(self)(self.laws.select(states), chain)
+
+
+def find_states(
+    tracks: Tracks, embedding: Embedding, states: int | None, plan: Plan, seed: int
+) -> tuple[Kinetics, pd.DataFrame]:
+    """The states from slow to fast, and a row of evidence for each number of states tried."""
+
+    def guess(probability: np.ndarray) -> Laws:
+        return Laws.guess(tracks, probability, np.unique(plan.lags), plan.freedom)
+
+    def fit(laws: Laws, iterations: int, chain: Chain | None = None) -> Fit[Laws]:
+        chain = chain or Chain.sticky(len(laws.variance), 10 * embedding.window, plan.shortest_stay)
+        return Kinetics(laws, chain).fitted(tracks, iterations, plan)
+
+    best = fit(guess(np.ones((len(tracks.frames), 1))), plan.iterations)
+    rival = _with_spread(tracks, best.law)
+    fine = guess(embedding.clusters(tracks, plan.fine_clusters, seed))
+    rows, found = [_evidence(tracks, best)], [Kinetics(best.law, best.chain)]
+    for count in range(2, (states or plan.most_states) + 1):
+        starts = guess(embedding.clusters(tracks, count, seed)), _with_rare(tracks, best, fine)
+        trials = (fit(laws, plan.trial_iterations) for laws in starts)
+        best = max(trials, key=lambda one: one.posterior.log_likelihood)
+        best = fit(best.law, plan.iterations, best.chain)
+        rows.append(_evidence(tracks, best))
+        order = slow_to_fast(tracks, best.posterior.probability, max(embedding.window // 3, 1))
+        found.append(Kinetics(best.law, best.chain).select(order))
+        if not states and rows[-1]["bic"] > rows[-2]["bic"]:
+            break
+    table = pd.DataFrame(rows)
+    table["verdict"] = _verdicts(table, rival, plan)
+    return found[(states or table["states"][table["verdict"] == SOUND].max()) - 1], table
+
+
+def doubts(table: pd.DataFrame, states: int) -> list[str]:
+    """What the evidence of `find_states` says against so many states."""
+    verdict, more = table["verdict"][states - 1], table[table["states"] > states]
+    if verdict != SOUND:
+        return [
+            f"The tracks do not bear out {states} states: {verdict}. Differences among these "
+            "states may come from the sorting alone. Leave out states= to have the number chosen."
+        ]
+    return [
+        f"{row.states} states fit the steps better than {states}, but were not taken: "
+        f"{row.verdict}. The motion varies more than the states show; states={row.states} "
+        "forces them."
+        for row in more[more["verdict"] != NO_GAIN].head(1).itertuples()
+    ]
+
+
+def _with_rare(tracks: Tracks, fit: Fit[Laws], fine: Laws) -> Laws:
+    """The fitted states and one more: the fine cluster that best explains some stretches."""
+    known = np.sum(fit.law.log_density(tracks)[..., -1] * fit.posterior.probability, axis=1)
+    edges = np.arange(0, len(known), len(fit.law.stages))
+    gains = [
+        np.add.reduceat(fine.select([k]).log_density(tracks)[:, 0, -1] - known, edges)
+        for k in range(len(fine.variance))
+    ]
+    # Entering and leaving a state costs a few nats, which chance alone seldom repays.
+    added = fine.select([np.argmax(np.sum(np.logaddexp(0, np.array(gains) - 4), axis=1))])
+    return replace(
+        added,
+        coefficients=np.vstack([fit.law.coefficients, added.coefficients]),
+        variance=np.vstack([fit.law.variance, added.variance]),
+    )
+
+
+def _with_spread(tracks: Tracks, law: Laws) -> float:
+    """The log likelihood of one state whose step size is log-normal among the tracks."""
+    nodes, scales = np.linspace(-6, 6, 25), np.linspace(-6, 6, 601)
+    scaled = (replace(law, variance=law.variance * np.exp(node)) for node in nodes)
+    each = [np.bincount(tracks.owner, one.log_density(tracks)[:, 0, -1]) for one in scaled]
+    curves = CubicSpline(nodes, each)(scales)
+    peaks = curves.max(axis=0)
+    likelihood = np.exp((curves - peaks).clip(-200))
+
+    def loss(normal: np.ndarray) -> float:
+        prior = np.exp(log_softmax(-(((scales - normal[0]) / normal[1]) ** 2) / 2))
+        return -np.log(prior @ likelihood).sum()
+
+    best = minimize(loss, [0, 0.5], method="Nelder-Mead", bounds=[(-5, 5), (0.01, 5)])
+    return peaks.sum() - best.fun
+
+
+def _evidence(tracks: Tracks, fit: Fit[Laws]) -> dict[str, Any]:
+    probability, (states, orders) = fit.posterior.probability, fit.law.variance.shape
+    parameters = states * orders + states**2 - 1
+    steps = np.count_nonzero(tracks.run_length)
+    leaving = 1 - np.diag(fit.chain.transition)
+    return {
+        "states": states,
+        "parameters": parameters,
+        "log_likelihood": fit.posterior.log_likelihood,
+        "bic": parameters * np.log(steps) - 2 * fit.posterior.log_likelihood,
+        "shortest_dwell_frames": fit.chain.shortest - 1 + 1 / leaving.max()
+        if states > 1
+        else np.nan,
+        "lowest_confidence": np.min(np.sum(probability**2, axis=0) / probability.sum(axis=0)),
+    }
+
+
+def _verdicts(table: pd.DataFrame, rival: float, plan: Plan) -> np.ndarray:
+    added = table["parameters"] - table["parameters"][0]
+    faults = {
+        NO_GAIN: table["bic"] > table["bic"].cummin(),
+        "a state is too brief": table["shortest_dwell_frames"] < plan.least_dwell,
+        "frames cannot be told apart": table["lowest_confidence"] < plan.least_confidence,
+        "no better than one state whose D varies among tracks": (added > 0)
+        & (table["log_likelihood"] - added < rival),
+    }
+    return np.select(list(faults.values()), list(faults), SOUND)
