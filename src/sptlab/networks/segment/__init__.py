@@ -1,0 +1,1 @@
+"""Networks that embed windows of tracks, and the states that are found among them."""

@@ -1,0 +1,59 @@
+"""Our default: clusters of latents propose the states, and a hidden Markov chain settles them."""
+
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from sptlab.classical.autoregression import Laws
+from sptlab.classical.hmm import Chain
+from sptlab.classical.kinetics import Kinetics, Plan, find_states
+from sptlab.networks.segment.finder import Finder, Found, States, embed
+from sptlab.networks.segment.vae import MsdVae
+from sptlab.tracks import AXES, Tracks
+
+CLUSTERED = 30_000  # windows; neighbours are nearly the same, so more would add only work
+
+
+class ChainFinder(Finder, Plan):
+    kind: Literal["chain"]
+    network: ClassVar = MsdVae
+
+    def shapes(self, network: MsdVae, count: int) -> dict[str, tuple[int, ...]]:
+        lags = len(set(self.lags))
+        return {
+            "coefficients": (count, lags + 1, lags),
+            "variance": (count, lags + 1),
+            "start": (count,),
+            "transition": (count, count),
+        }
+
+    def kinetics(self, states: States) -> Kinetics:
+        laws = Laws(np.unique(self.lags), states["coefficients"], states["variance"], self.freedom)
+        return Kinetics(laws, Chain(states["start"], states["transition"], self.shortest_stay))
+
+    def find(self, network: MsdVae, tracks: Tracks, count: int | None, seed: int) -> Found:
+        found, table = find_states(tracks, embed(network, tracks, CLUSTERED), count, self, seed)
+        return Found(
+            _arrays(found.laws, found.chain), table, -table["bic"][len(found.chain.start) - 1]
+        )
+
+    def adapted(self, states: States, tracks: Tracks) -> States:
+        fit = self.kinetics(states).adapted(tracks, self)
+        return _arrays(fit.law, fit.chain)
+
+    def probability(self, network: MsdVae, states: States, tracks: Tracks) -> np.ndarray:
+        return self.kinetics(states).probability(tracks)
+
+    def denoise(
+        self, network: MsdVae, states: States, tracks: Tracks, noise: float
+    ) -> dict[str, np.ndarray]:
+        return dict(zip(AXES, self.kinetics(states).denoise(tracks, noise).T, strict=False))
+
+
+def _arrays(laws: Laws, chain: Chain) -> States:
+    return {
+        "coefficients": laws.coefficients,
+        "variance": laws.variance,
+        "start": chain.start,
+        "transition": chain.transition,
+    }

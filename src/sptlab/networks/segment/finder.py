@@ -1,0 +1,51 @@
+"""What it takes to turn a trained network into states."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from sptlab.classical.kinetics import Embedding
+from sptlab.classical.rolling import window_starts
+from sptlab.networks.segment.vae import LstmVae
+from sptlab.options import Options
+from sptlab.tracks import Tracks
+
+States = dict[str, np.ndarray]  # each array has a row per state
+
+
+@dataclass(frozen=True)
+class Found:
+    states: States
+    criteria: pd.DataFrame  # a row for each number of states that was tried
+    merit: float  # of these states against those of another seed; it needs no labels
+
+
+class Finder(Options):
+    network: ClassVar[type[LstmVae]]  # the kind that it works with
+
+    @abstractmethod
+    def shapes(self, network: Any, count: int) -> dict[str, tuple[int, ...]]:
+        """Of the arrays that describe `count` states."""
+
+    @abstractmethod
+    def find(self, network: Any, tracks: Tracks, count: int | None, seed: int) -> Found: ...
+
+    @abstractmethod
+    def probability(self, network: Any, states: States, tracks: Tracks) -> np.ndarray:
+        """(points, states). What a row lacks of 1 is the share of no state."""
+
+    @abstractmethod
+    def denoise(
+        self, network: Any, states: States, tracks: Tracks, noise: float
+    ) -> dict[str, np.ndarray]:
+        """Coordinates and channels by name. `noise` is the localisation error."""
+
+
+def embed(network: LstmVae, tracks: Tracks, most: int | None = None) -> Embedding:
+    window = network.architecture.window
+    starts = window_starts(tracks, window, most)
+    latent = network.estimate_windows(tracks, starts, window - 1).get("latent", np.empty((0, 1)))
+    return Embedding(starts, window, latent)

@@ -1,0 +1,210 @@
+"""The LSTM-VAE with a k-means loss: as published, and as our default."""
+
+from abc import abstractmethod
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+from torch import nn
+from torch.nn.functional import pad
+
+from sptlab.networks.base import Network, Prediction
+from sptlab.networks.features import TINY
+from sptlab.networks.segment.shapes import align, msd, own_axes, squares
+from sptlab.options import Options
+from sptlab.simulate.batch import Batch
+
+
+def kmeans_loss(latent: torch.Tensor, rank: int) -> torch.Tensor:
+    """Tr(ZᵀZ) - Tr(FᵀZᵀZF) per window: by Ky Fan, all but the `rank` largest eigenvalues."""
+    return torch.linalg.eigvalsh(latent.T @ latent)[:-rank].sum() / len(latent)
+
+
+class Plan(Options):
+    dims: int = Field(ge=1, le=3)
+    window: int = Field(ge=4)  # points
+    hidden: PositiveInt
+    layers: PositiveInt
+    latent: PositiveInt
+    dropout: float = Field(ge=0, lt=1)
+    kl_weight: NonNegativeFloat  # with 0 nothing is sampled: a plain autoencoder
+    kmeans_weight: NonNegativeFloat
+    kmeans_rank: PositiveInt
+
+
+class LstmVae(Network):
+    """An LSTM's last state gives the latent, which starts an LSTM that is fed zeros."""
+
+    architecture: Plan
+    targets = ()
+    span: int  # points in a training window
+    channels: tuple[str, ...] = ()  # read beside the positions
+
+    def build(self, plan: Plan, inputs: int, outputs: int) -> None:
+        self.architecture = plan
+        sizes: Any = {"hidden_size": plan.hidden, "num_layers": plan.layers, "batch_first": True}
+        self.encoder = nn.LSTM(inputs, dropout=plan.dropout, **sizes)
+        self.to_latent = nn.Linear(plan.hidden, 2 * plan.latent)
+        self.from_latent = nn.Linear(plan.latent, plan.hidden)
+        self.decoder = nn.LSTM(1, **sizes)
+        self.output = nn.Linear(plan.hidden, outputs)
+
+    @abstractmethod
+    def calibrate(self, batch: Batch) -> None:
+        """Take the scale of the inputs from a sample of training windows."""
+
+    @abstractmethod
+    def inputs(self, batch: Batch) -> torch.Tensor: ...
+
+    def summary(self, inputs: torch.Tensor) -> torch.Tensor:
+        return self.encoder(inputs)[0][:, -1]
+
+    def decode(self, latent: torch.Tensor, length: int) -> torch.Tensor:
+        state = self.from_latent(latent).repeat(self.architecture.layers, 1, 1)
+        zeros = latent.new_zeros(len(latent), length, 1)
+        return self.output(self.decoder(zeros, (state, torch.zeros_like(state)))[0])
+
+    def embed(self, batch: Batch) -> torch.Tensor:
+        """The mean of the latent."""
+        return self.to_latent(self.summary(self.inputs(batch))).chunk(2, dim=1)[0]
+
+    def estimate(self, batch: Batch) -> Prediction:
+        return {"latent": self.embed(batch).cpu().numpy()}
+
+    def objective(self, inputs: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+        """Squared error, KL divergence and k-means loss, each summed over one window."""
+        plan = self.architecture
+        mean, log_variance = self.to_latent(self.summary(inputs)).chunk(2, dim=1)
+        latent = mean + bool(plan.kl_weight) * (log_variance / 2).exp() * torch.randn_like(mean)
+        error = (self.decode(latent, target.shape[1]) - target).square().sum()
+        divergence = (mean.square() + log_variance.exp() - log_variance - 1).sum() / 2
+        loss = (error + plan.kl_weight * divergence) / len(inputs)
+        return loss + plan.kmeans_weight * kmeans_loss(latent, plan.kmeans_rank)
+
+
+class ShapePlan(Plan):
+    positions: Literal["aligned", "shifted", "unused"]
+    channels: list[str]  # read beside the positions, and never rotated
+    learns: Literal["window", "last_point"]  # the second is a lone LSTM, with no autoencoder
+
+    @model_validator(mode="after")
+    def _reads_something(self) -> "ShapePlan":
+        if self.positions == "unused" and not self.channels:
+            raise ValueError("with the positions unused, channels must name a column to read")
+        return self
+
+
+class ShapeVae(LstmVae):
+    """The published network, which rebuilds each window's shape."""
+
+    architecture: ShapePlan
+    centre: torch.Tensor
+    scale: torch.Tensor
+
+    def __init__(self, **architecture: Any) -> None:
+        super().__init__()
+        plan = ShapePlan.parse(architecture)
+        self.axes = 0 if plan.positions == "unused" else plan.dims
+        width = self.axes + len(plan.channels)
+        self.build(plan, width, width)
+        self.span, self.channels = plan.window, tuple(plan.channels)
+        self.register_buffer("centre", torch.zeros(width))
+        self.register_buffer("scale", torch.ones(width))
+
+    def series(self, batch: Batch) -> torch.Tensor:
+        """The window's shape and channels in their own units, (windows, points, columns)."""
+        plan, path = self.architecture, batch["positions"]
+        path = align(path) if plan.positions == "aligned" else path[..., : self.axes]
+        return torch.cat([path, *(batch[name][..., None] for name in plan.channels)], dim=-1)
+
+    def calibrate(self, batch: Batch) -> None:
+        series = self.series(batch)
+        self.centre[self.axes :] = series[..., self.axes :].mean((0, 1))
+        self.scale[:] = (series - self.centre).abs().mean((0, 1))
+        self.scale[: self.axes] = self.scale[: self.axes].mean()
+        self.scale.clamp_(min=TINY)
+
+    def inputs(self, batch: Batch) -> torch.Tensor:
+        return (self.series(batch) - self.centre) / self.scale
+
+    def loss(self, batch: Batch) -> torch.Tensor:
+        inputs = self.inputs(batch)
+        if self.architecture.learns == "window":
+            return self.objective(inputs, inputs)
+        return (self.output(self.embed(batch)) - inputs[:, -1]).square().sum(1).mean()
+
+    def embed(self, batch: Batch) -> torch.Tensor:
+        if self.architecture.learns == "window":
+            return super().embed(batch)
+        return self.summary(self.inputs(batch)[:, :-1])
+
+    @torch.inference_mode()
+    def shapes(self, latent: np.ndarray) -> np.ndarray:
+        """The `series` that latents stand for."""
+        decoded = self.decode(torch.from_numpy(latent).to(self.scale), self.span)
+        return (decoded * self.scale + self.centre).double().cpu().numpy()
+
+    @torch.inference_mode()
+    def rebuild(self, batch: Batch) -> np.ndarray:
+        """Each window through the autoencoder, and back in the axes that it came in."""
+        series, path = self.shapes(self.estimate(batch)["latent"]), batch["positions"]
+        if self.architecture.positions == "aligned":
+            series[..., : self.axes] = series[..., : self.axes] @ own_axes(path).cpu().numpy()
+        return series
+
+
+class MsdPlan(Plan):
+    lags: list[PositiveInt] = Field(min_length=1)  # those within half the window are used
+
+
+class MsdVae(LstmVae):
+    """Reads one window's squared displacements, and predicts the MSD of the window next to it.
+
+    What two neighbouring windows share is the state, so the latent keeps that and drops the noise.
+    """
+
+    architecture: MsdPlan
+    centre: torch.Tensor
+    scale: torch.Tensor
+    power: torch.Tensor
+
+    def __init__(self, **architecture: Any) -> None:
+        super().__init__()
+        plan = MsdPlan.parse(architecture)
+        self.lags = [lag for lag in sorted({1, *plan.lags}) if lag <= plan.window // 2]
+        self.build(plan, len(self.lags), 1)
+        self.span = 2 * plan.window
+        self.register_buffer("power", torch.ones(()))  # a typical mean squared step
+        self.register_buffer("centre", torch.zeros(len(self.lags)))
+        self.register_buffer("scale", torch.ones(len(self.lags)))
+
+    def calibrate(self, batch: Batch) -> None:
+        path = self._halves(batch)["positions"]
+        power = msd(path, [1])
+        self.power.copy_(power[power > 0].median().nan_to_num(1))
+        rises = self._rises(path)
+        self.centre[:], self.scale[:] = rises.mean(0), rises.std(0).clamp(min=1e-3)
+
+    def inputs(self, batch: Batch) -> torch.Tensor:
+        path = batch["positions"]
+        each = [pad(self._log(squares(path, n) / n), (n - 1, 0)) for n in self.lags]
+        return torch.stack(each, dim=-1)
+
+    def summary(self, inputs: torch.Tensor) -> torch.Tensor:
+        return self.encoder(inputs)[0].mean(1)
+
+    def loss(self, batch: Batch) -> torch.Tensor:
+        halves = self._halves(batch)
+        target = (self._rises(halves["positions"]) - self.centre) / self.scale
+        return self.objective(self.inputs(halves), target.roll(len(target) // 2, 0)[..., None])
+
+    def _halves(self, batch: Batch) -> Batch:
+        return {"positions": torch.cat(batch["positions"].chunk(2, dim=1))}
+
+    def _log(self, squared: torch.Tensor) -> torch.Tensor:
+        return (squared / self.power + 1e-3).log()
+
+    def _rises(self, path: torch.Tensor) -> torch.Tensor:
+        """ln MSD at the first lag, then its rise to each next: these are nearly independent."""
+        return pad(self._log(msd(path, self.lags)), (1, 0)).diff(dim=1)
