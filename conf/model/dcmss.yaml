@@ -1,0 +1,12 @@
+_target_: sptlab.training.estimators.Formula
+function:
+  _target_: sptlab.classical.dcmss.DcMss
+  window: 11
+  smoothing: 2.0
+  percentile: 95.0
+  significance: 0.05
+  shortest: 20
+  confinement: 0.6 # CE and DE of the motion that the thresholds are simulated from
+  drift: 0.7
+  simulated: 1000
+  immobile: false # it counts as confined, as in the paper's comparison

@@ -1,0 +1,2 @@
+# k-means on the tracks that the published network gives back.
+defaults: [kmeans_raw, deep_sees@denoiser, _self_]

@@ -1,0 +1,3 @@
+_target_: sptlab.training.clustering.WindowKMeans
+features: raw # rotated and mirrored positions
+window: ${data.window}

@@ -1,0 +1,2 @@
+defaults: [kmeans_raw, _self_]
+features: velocity

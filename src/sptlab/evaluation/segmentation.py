@@ -1,0 +1,101 @@
+"""Scores for a state at each point, whose numbering is the estimator's own."""
+
+from collections.abc import Mapping
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.patches import Patch
+from scipy.optimize import linear_sum_assignment
+from sklearn.metrics import f1_score
+from sklearn.metrics.cluster import contingency_matrix
+
+from sptlab.classical.segments import NO_STATE
+from sptlab.evaluation.base import Evaluator, column
+from sptlab.evaluation.classification import Classification
+from sptlab.evaluation.denoising import Denoising
+from sptlab.evaluation.metrics import rmse
+from sptlab.networks.base import Prediction
+from sptlab.report.figures import Plot
+from sptlab.tracks import Tracks
+
+
+def matched(true: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """Each state as the class that it stands for at the best macro F1; a spare one, NO_STATE."""
+    classes, (names, index) = np.unique(true), np.unique(states, return_inverse=True)
+    table = contingency_matrix(true, states)
+    f1 = 2 * table / (table.sum(axis=0) + table.sum(axis=1, keepdims=True))
+    real = np.flatnonzero(names != NO_STATE)
+    rows, columns = linear_sum_assignment(f1[:, real], maximize=True)
+    meaning = np.full(len(names), NO_STATE)
+    meaning[real[columns]] = classes[rows]
+    return meaning[index]
+
+
+def best_split(first: np.ndarray, second: np.ndarray) -> float:
+    """How many points lie before the switch, from the points that got each of the two classes.
+
+    It is the split with the best macro F1 of its two sides; among equals, the middle.
+    """
+    left_1, left_2 = (np.cumsum(which)[:-1] for which in (first, second))
+    right_1, right_2 = first.sum() - left_1, second.sum() - left_2
+    f1 = sum(2 * n / np.maximum(2 * n + left_2 + right_1, 1) for n in (left_1, right_2))
+    return float(np.median(np.flatnonzero(f1 == np.max(f1)))) + 1
+
+
+class Segmentation(Evaluator):
+    """Compares `state` with the channel `label`, and scores the denoised track if there is one."""
+
+    def score(self, prediction: Prediction, truth: list[Tracks]) -> dict[str, float]:
+        true, classes = _classes(prediction, truth)
+        scores = {
+            "f1": float(f1_score(true, classes, labels=np.unique(true), average="macro")),
+            "accuracy": float(np.mean(true == classes)),
+            "states": len(np.setdiff1d(prediction["state"], [NO_STATE])),
+        }
+        if "confidence" in prediction:
+            scores["confidence"] = float(np.mean(np.nan_to_num(prediction["confidence"])))
+        splits = []
+        for first, end in pairwise(np.cumsum([0, *np.concatenate([t.lengths for t in truth])])):
+            own, (changes,) = classes[first:end], np.nonzero(np.diff(true[first:end]))
+            if len(changes) == 1:
+                splits.append(
+                    (best_split(own == true[first], own == true[end - 1]), changes[0] + 1)
+                )
+        if splits:
+            scores["changepoint_rmse"] = rmse(*np.transpose(splits))
+        return scores | (Denoising().score(prediction, truth) if "x_denoised" in prediction else {})
+
+    def plots(self, predictions: Mapping[str, Prediction], truth: list[Tracks]) -> dict[str, Plot]:
+        each = {name: _classes(p, truth)[1] for name, p in predictions.items()}
+        true, classes = _classes(next(iter(predictions.values())), truth)
+        points = Tracks.from_stack(np.zeros((len(true), 1, 1)), {"class": true})
+        plots = Classification(target="class", thresholds=[]).plots(
+            {"": {"class": classes}}, [points]
+        )
+        shown = max(truth[0].lengths[0], min(2000, len(true)))
+        plots["labels"] = Plot(
+            f"The class of the test set's first {shown} points. White, like class {NO_STATE} in "
+            "the confusion matrix, stands for no state or a spare one.",
+            partial(_draw_labels, {k: v[:shown] for k, v in ({"truth": true} | each).items()}),
+        )
+        denoised = {name: p for name, p in predictions.items() if "x_denoised" in p}
+        return plots | (Denoising().plots(denoised, truth) if denoised else {})
+
+
+def _classes(prediction: Prediction, truth: list[Tracks]) -> tuple[np.ndarray, np.ndarray]:
+    true = np.concatenate([column(t.channels, "label", "data") for t in truth]).astype(int)
+    return true, matched(true, column(prediction, "state", "model"))
+
+
+def _draw_labels(rows: Mapping[str, np.ndarray], ax: Axes) -> None:
+    classes = np.unique(rows["truth"])
+    colours = ListedColormap(["white", *(f"C{c}" for c in range(classes[-1] + 1))])
+    limits = {"vmin": -1.5, "vmax": classes[-1] + 0.5}
+    ax.imshow(np.array([*rows.values()]), colours, aspect="auto", interpolation="nearest", **limits)
+    ax.set_yticks(range(len(rows)), list(rows), parse_math=False)
+    ax.set(xlabel="point")
+    handles = [Patch(color=f"C{c}", label=f"class {c}") for c in classes]
+    ax.legend(handles=handles, ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1))
