@@ -1,0 +1,1 @@
+"""States of motion, learnt from the tracks without labels."""

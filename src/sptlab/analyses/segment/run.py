@@ -1,0 +1,116 @@
+"""One set of states for all the files, so that they can be compared."""
+
+import numpy as np
+import pandas as pd
+
+from sptlab.analyses.camera import camera_estimates
+from sptlab.analyses.result import Estimate, Findings, blank, fill
+from sptlab.analyses.segment import plots
+from sptlab.analyses.segment.learning import obtain
+from sptlab.analyses.segment.settings import Settings
+from sptlab.analyses.segment.tables import segment_table, shares, state_table, transition_table
+from sptlab.analyses.survey import Survey
+from sptlab.classical.kinetics import doubts
+from sptlab.classical.rolling import rolling_sigma
+from sptlab.classical.segments import NO_STATE, camera_of, segments
+from sptlab.errors import SptlabError
+from sptlab.networks.segment.model import Segmentation
+from sptlab.tracks import AXES, Tracks
+
+
+def run(survey: Survey, settings: Settings) -> Findings:
+    every = survey.tracks
+    if not survey.usable.any():
+        raise SptlabError(f"No track can be segmented; the first is skipped: {survey.skipped[0]}.")
+    tracks, points = every.select(survey.usable), np.flatnonzero(survey.usable[every.owner])
+    source = tracks.sources[tracks.source[0]]
+    known_camera = settings.known_camera(source)
+    model, criteria = obtain(tracks, settings)
+    labels = model.label(tracks)
+    stays, inside = segments(tracks, labels.state)
+    if not len(stays):
+        raise SptlabError("No point of these tracks is in a state of the model.")
+    state = labels.state[inside[stays.offsets[:-1]]]
+    camera = camera_of(stays, *known_camera)
+    switches = model.switches(tracks, labels)
+
+    values = {"state": np.where(labels.state == NO_STATE, np.nan, labels.state)}
+    values |= {"confidence": labels.confidence} | _denoised(model, tracks, camera.best.noise)
+    per_point = blank(len(every.frames), *values)
+    fill(per_point, points, values)
+    per_track = shares(every.owner, len(every), per_point["state"], model.count)
+    survey.skip(np.isnan(per_track["share_0"]), "no point has a state")
+    by_file = shares(tracks.source[tracks.owner], len(tracks.sources), labels.state, model.count)
+    tables = {
+        "states": state_table(stays, state, labels, switches, camera),
+        "transitions": transition_table(switches, tracks.dt[0]),
+        "files": pd.DataFrame({"file": [source.name for source in tracks.sources]} | by_file),
+        "segments": segment_table(stays, state, labels.confidence[inside]),
+    }
+    time = tracks.time_unit
+    shown = {
+        "states": f"States, from slow to fast (D in {tracks.unit}²/{time}, dwell in {time})",
+        "transitions": f"Transitions (rate per {time})",
+        "files": "Share of each state, by file",
+    }
+    if criteria is not None:
+        tables["criteria"], shown["criteria"] = criteria, "The number of states"
+        survey.notes += doubts(criteria, model.count) if "verdict" in criteria else []
+    if missing := len(tracks.frames) - len(inside):
+        survey.notes.append(
+            f"{missing} of {len(tracks.frames)} points have no state: they are masked, in a state "
+            "that was left out, or in no whole window. Shares are of the other points."
+        )
+    origin = "given" if settings.states else "saved" if criteria is None else "chosen from the data"
+    per_point["state"] = pd.array(per_point["state"], dtype="Int64")
+    return Findings(
+        title="States of motion",
+        estimates=[
+            Estimate("states", f"number of states, {origin}", model.count),
+            *(e for row in tables["states"].to_dict("records") for e in _headline(row, tracks)),
+            *camera_estimates(camera, source, tracks.unit),
+        ],
+        per_track=per_track,
+        per_point=per_point,
+        summary={"states": model.count, "window": model.network.architecture.window},
+        tables=tables,
+        shown=shown,
+        plots=plots.describe(model, tracks, values, stays, state, tables),
+        save_model=model.save,
+    )
+
+
+def _denoised(model: Segmentation, tracks: Tracks, noise: float) -> dict[str, np.ndarray]:
+    """The denoised series, the channels that were read, and the local size of what was removed."""
+    denoised = model.denoise(tracks, noise)
+    channels = {name: tracks.channels[name] for name in model.network.channels}
+    raw = dict(zip(AXES, tracks.positions.T, strict=False)) | channels
+    columns = channels | {f"{name}_denoised": values for name, values in denoised.items()}
+    alike = [name for name in denoised if name not in channels] or list(denoised)  # one unit
+    if alike:
+        residual = np.stack([raw[name] - denoised[name] for name in alike], axis=1)
+        columns["residual_sigma"] = rolling_sigma(
+            tracks, residual, model.network.architecture.window
+        )
+    return columns
+
+
+def _headline(row: dict, tracks: Tracks) -> list[Estimate]:
+    k, time = row["state"], tracks.time_unit
+    kinds = {
+        "share": ("share of the labelled points", ""),
+        "D": ("slope of the MSD at lags 1 to 10", f"{tracks.unit}²/{time}"),
+        "alpha": ("MSD ∝ time^alpha", ""),
+        "dwell": ("mean stay", time),
+    }
+    return [
+        Estimate(
+            f"{name}_{k}",
+            f"state {k}: {meaning}",
+            row[name],
+            (row[f"{name}_q05"], row[f"{name}_q95"]) if f"{name}_q05" in row else None,
+            unit,
+        )
+        for name, (meaning, unit) in kinds.items()
+        if name != "dwell" or np.isfinite(row["dwell_q05"])
+    ]

@@ -1,0 +1,101 @@
+"""Options of the segmentation, and the tracks that it can use."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from sptlab.analyses.camera import CameraSettings
+from sptlab.analyses.survey import motionless, step_counts
+from sptlab.options import Options
+from sptlab.tracks import Tracks
+
+FEWEST_STEPS = 3
+TRAINING = ("recipe", "window", "channels", "positions", "seeds", "trainer")
+
+
+def _listed(value: object) -> object:
+    if isinstance(value, str):
+        return [part.strip() for part in value.strip("[]").split(",")]
+    return [value] if isinstance(value, int) else value
+
+
+Listed = BeforeValidator(_listed)
+
+
+class Trainer(Options):
+    max_steps: PositiveInt
+
+
+class Mask(Options):
+    alpha: PositiveFloat
+    error: PositiveFloat
+
+
+class Settings(CameraSettings):
+    """States of motion and their dwell times, learnt from the tracks without labels."""
+
+    seed: NonNegativeInt = 0
+    """Seed of the training and the clustering."""
+
+    states: int | None = Field(None, ge=1, le=20)
+    """The number of states; by default as many as the tracks bear out."""
+
+    weights: Path | None = None
+    """An earlier segmentation, whose states label these tracks. Nothing is trained."""
+
+    drop: Annotated[list[NonNegativeInt], Listed] | None = None
+    """With weights=: leave out these of its states, and divide the rest anew."""
+
+    recluster: Annotated[list[NonNegativeInt], Listed] | None = None
+    """With weights=: divide only these of its states further."""
+
+    recipe: Literal["default", "paper"] = "default"
+    """`paper` is Deep-SEES as published, which trains for hours on a processor."""
+
+    window: int | None = Field(None, ge=4)
+    """Points per window; by default 30, or fewer where the tracks are short."""
+
+    seeds: PositiveInt | None = None
+    """Train so many networks, and keep the best."""
+
+    trainer: Trainer | None = None
+    """trainer.max_steps= is the length of the training."""
+
+    channels: Annotated[list[str], Listed] | None = None
+    """Paper's recipe: columns to read beside the positions, such as an angle."""
+
+    positions: Literal["aligned", "shifted", "unused"] | None = None
+    """Paper's recipe: windows are rotated and mirrored, only shifted, or read by channels alone."""
+
+    mask: Mask | None = None
+    """Paper's recipe: leave out windows within mask.alpha= of Brownian, fit to mask.error=."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.drop is not None and self.recluster is not None:
+            raise ValueError("Give drop= or recluster=, not both.")
+        if self.weights:
+            for name in TRAINING:
+                if getattr(self, name) != type(self).model_fields[name].default:
+                    raise ValueError(f"{name}= applies to training, and weights= trains nothing.")
+        elif self.drop is not None or self.recluster is not None:
+            raise ValueError("drop= and recluster= name the states of an earlier run, weights=.")
+        elif self.recipe == "default" and (self.channels or self.positions or self.mask):
+            raise ValueError("channels=, positions= and mask= need recipe=paper.")
+        elif self.recipe == "paper" and not self.states:
+            raise ValueError("recipe=paper does not choose the number of states. Give states=.")
+        return self
+
+    def unusable(self, tracks: Tracks) -> dict[str, np.ndarray]:
+        short = f"too short: fewer than {FEWEST_STEPS} single-frame steps"
+        still = motionless(tracks) & (self.positions != "unused")
+        return {short: step_counts(tracks) < FEWEST_STEPS, "constant position": still}

@@ -1,0 +1,58 @@
+"""What each state is, and where it occurs."""
+
+import numpy as np
+import pandas as pd
+
+from sptlab.analyses.msd.fits import Pooled, fit_file
+from sptlab.classical.camera_fit import CameraFit
+from sptlab.classical.segments import Switches
+from sptlab.networks.segment.model import Labels
+from sptlab.tracks import Tracks
+
+LAGS = np.arange(1, 11)  # of the fits of D and alpha, as in the MSD analysis
+
+
+def segment_table(stays: Tracks, state: np.ndarray, confidence: np.ndarray) -> pd.DataFrame:
+    """A row for each stay in a state. `state` has a value per stay, `confidence` per point."""
+    first, last = stays.frames[stays.offsets[:-1]], stays.frames[stays.offsets[1:] - 1]
+    return stays.index().assign(
+        state=state,
+        first_frame=first,
+        last_frame=last,
+        duration=(last - first + 1) * stays.dt,
+        confidence=np.bincount(stays.owner, confidence) / stays.lengths,
+    )
+
+
+def state_table(
+    stays: Tracks, state: np.ndarray, labels: Labels, switches: Switches, camera: CameraFit
+) -> pd.DataFrame:
+    rows, dwells = [], switches.dwell() * stays.dt[0]
+    for k, dwell in enumerate(dwells):
+        own, alpha, diffusion = stays.select(state == k), Pooled(), Pooled()
+        if len(own) and own.run_length.any():
+            _, alpha, diffusion = fit_file(own.select(own.lengths > 1), LAGS, camera)
+        row = {"state": k, "share": len(own.frames) / len(stays.frames)}
+        for name, values in {
+            "D": (diffusion.value, *diffusion.interval),
+            "alpha": (alpha.value, *np.clip(alpha.interval, 0, 2)),
+            "dwell": dwell if len(dwells) > 1 else dwell * np.nan,
+        }.items():
+            row |= dict(zip((name, f"{name}_q05", f"{name}_q95"), values, strict=True))
+        confidence = labels.confidence[labels.state == k].mean() if len(own) else np.nan
+        rows.append(row | {"segments": len(own), "confidence": confidence})
+    return pd.DataFrame(rows)
+
+
+def transition_table(switches: Switches, dt: float) -> pd.DataFrame:
+    source, target = np.nonzero(~np.eye(len(switches.counts), dtype=bool))
+    count, frames = switches.counts[source, target], switches.counts.sum(axis=1)[source]
+    rate = count / np.where(frames, frames, np.nan) / dt
+    return pd.DataFrame({"from": source, "to": target, "count": count.round(2), "rate": rate})
+
+
+def shares(group: np.ndarray, groups: int, state: np.ndarray, states: int) -> dict[str, np.ndarray]:
+    """For each group of points, the share of its labelled ones in each state; NaN with none."""
+    counts = np.stack([np.bincount(group, state == k, groups) for k in range(states)])
+    total = counts.sum(axis=0)
+    return {f"share_{k}": row / np.where(total, total, np.nan) for k, row in enumerate(counts)}
