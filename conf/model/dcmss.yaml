@@ -6,7 +6,6 @@ function:
   percentile: 95.0
   significance: 0.05
   shortest: 20
-  confinement: 0.6 # CE and DE of the motion that the thresholds are simulated from
-  drift: 0.7
+  confinement: 0.6 # CE of the confined motion that the thresholds are simulated from
   simulated: 1000
   immobile: false # it counts as confined, as in the paper's comparison

@@ -40,8 +40,7 @@ class DcMss(Options):
     percentile: float = Field(ge=0, le=100)
     significance: float = Field(ge=0, le=1)
     shortest: int = Field(ge=8)
-    confinement: PositiveFloat  # CE and DE of the motion that thresholds are simulated from
-    drift: PositiveFloat
+    confinement: PositiveFloat  # CE of the confined motion that thresholds are simulated from
     simulated: PositiveInt
     immobile: bool  # if not, it counts as confined
 
@@ -53,7 +52,10 @@ class DcMss(Options):
         return {"state": labels}
 
     def thresholds(self, length: int, dims: int) -> np.ndarray:
-        """The slopes that part neighbouring modes with the fewest errors."""
+        """The slopes between the modes.
+
+        The first two make the fewest errors. Free motion passes the last at the `significance`.
+        """
         if dims not in self._tables:
             self._tables[dims] = np.array([self._simulate(n, dims) for n in LENGTHS])
         return np.array(
@@ -66,14 +68,15 @@ class DcMss(Options):
 
     def _simulate(self, length: int, dims: int) -> list[float]:
         rng, slopes = np.random.default_rng(length), []
-        for mode in MODES:
-            shape = mode, length, dims, self.confinement, self.drift
+        for mode in MODES[:3]:
+            shape = mode, length, dims, self.confinement, 0.0
             paths = np.cumsum([mode_steps(*shape, rng) for _ in range(self.simulated)], axis=1)
             paths += (mode == "immobile") * rng.normal(size=paths.shape)
             slopes.append(np.sort(scaling_slope(paths)))
         grid = np.linspace(0, 1, 501)
         below = [np.searchsorted(each, grid) for each in slopes]
-        return [np.median(grid[a - b == np.max(a - b)]) for a, b in pairwise(below)]
+        balanced = [np.median(grid[a - b == np.max(a - b)]) for a, b in pairwise(below)]
+        return [*balanced, np.quantile(slopes[-1], 1 - self.significance)]
 
     def _label(self, path: np.ndarray) -> np.ndarray:
         edges = [0, *self._boundaries(path), len(path)]

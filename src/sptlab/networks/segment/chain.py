@@ -17,6 +17,7 @@ CLUSTERED = 30_000  # windows; neighbours are nearly the same, so more would add
 class ChainFinder(Finder, Plan):
     kind: Literal["chain"]
     network: ClassVar = MsdVae
+    positive: ClassVar = ("variance", "start", "transition")
 
     def shapes(self, network: MsdVae, count: int) -> dict[str, tuple[int, ...]]:
         lags = len(set(self.lags))

@@ -25,6 +25,7 @@ class Found:
 
 class Finder(Options):
     network: ClassVar[type[LstmVae]]  # the kind that it works with
+    positive: ClassVar[tuple[str, ...]] = ()  # the arrays that hold positive numbers only
 
     @abstractmethod
     def shapes(self, network: Any, count: int) -> dict[str, tuple[int, ...]]:

@@ -177,6 +177,7 @@ class Segmentation:
             {name: v.shape for name, v in states.items()}
             == saved.finder.shapes(network, max(_count(states), 1))
             and all(np.isfinite(v).all() for v in states.values())
+            and all((states[name] > 0).all() for name in saved.finder.positive)
             for states in levels
         )
         if not fitting or len(saved.kept) != len(levels) - 1:

@@ -151,6 +151,9 @@ class ShapeVae(LstmVae):
         series, path = self.shapes(self.estimate(batch)["latent"]), batch["positions"]
         if self.architecture.positions == "aligned":
             series[..., : self.axes] = series[..., : self.axes] @ own_axes(path).cpu().numpy()
+        # The mean position is far less noisy than the first, at which the window was cut.
+        offset = path[..., : self.axes].mean(1).cpu().numpy() - series[..., : self.axes].mean(1)
+        series[..., : self.axes] += offset[:, None]
         return series
 
 
