@@ -1,0 +1,209 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import sptlab
+from sptlab.cli import main
+from sptlab.errors import SptlabError
+
+DT, SLOW, FAST, DWELL, NOISE = 0.02, 0.05, 0.5, 80, 0.03
+QUICK = {"trainer": {"max_steps": 30}}
+CAMERA = {"exposure": 0, "localization_error": NOISE}
+
+
+def switching(count=40, dims=2, fast=FAST, dwell=DWELL, seed=0):
+    """A table of two-state tracks of unequal lengths, which miss 2% of their frames."""
+    rng, parts = np.random.default_rng(seed), []
+    for track in range(count):
+        length = rng.integers(100, 600)
+        label = (rng.integers(2) + np.cumsum(rng.random(length) < 1 / dwell)) % 2
+        size = np.sqrt(2 * DT * np.where(label, fast, SLOW))[:, None]
+        true = np.cumsum(size * rng.normal(size=(length, dims)), axis=0)
+        seen = dict(zip("xyz", (true + rng.normal(0, NOISE, true.shape)).T, strict=False))
+        columns = {"track": track, "frame": 7 + np.arange(length), "label": label, "u": true[:, 0]}
+        parts.append(pd.DataFrame(columns | seen)[rng.random(length) > 0.02])
+    return pd.concat(parts, ignore_index=True)
+
+
+def read(table, dt=DT):
+    return sptlab.Tracks.from_frame(table, dt=dt, unit="um")
+
+
+def segment(table, **options):
+    training = {} if "weights" in options else QUICK
+    return sptlab.analyze("segment", read(table), **CAMERA | training | options)
+
+
+@pytest.fixture(scope="module")
+def table():
+    return switching()
+
+
+@pytest.fixture(scope="module")
+def result(table):
+    return sptlab.analyze("segment", read(table), exposure=0, **QUICK)
+
+
+@pytest.fixture(scope="module")
+def saved(result, tmp_path_factory):
+    return result.save(tmp_path_factory.mktemp("segment") / "run")
+
+
+def test_it_finds_the_states_and_says_what_they_are(result, table):
+    states, points = result.tables["states"], result.tables["points"]
+    assert result.summary["states"] == 2
+    assert np.mean(points["state"] == table["label"]) > 0.97
+    assert states["share"][1] == pytest.approx(table["label"].mean(), abs=0.01)
+    np.testing.assert_allclose(states["D"], [SLOW, FAST], rtol=0.1)
+    np.testing.assert_allclose(states["alpha"], 1, atol=0.1)
+    np.testing.assert_allclose(states["dwell"], DWELL * DT, rtol=0.3)
+    np.testing.assert_allclose(result.tables["transitions"]["rate"], 1 / states["dwell"])
+    assert np.std(points["x_denoised"] - table["u"]) < 0.9 * NOISE
+
+
+def test_the_tables_agree(result, saved):
+    points, segments = (pd.read_csv(saved / f"{name}.csv") for name in ("points", "segments"))
+    assert np.array_equal(np.repeat(segments["state"], segments["n_points"]), points["state"])
+    shares = points.groupby("track")["state"].mean()
+    np.testing.assert_allclose(result.tables["tracks"]["share_1"], shares)
+    assert points["confidence"].between(0.5, 1).all() and segments["first_frame"].min() == 7
+    assert json.loads((saved / "summary.json").read_text())["states"] == 2
+    assert len(list((saved / "figures").iterdir())) == 6
+
+
+@pytest.mark.parametrize("dims", [1, 3])
+def test_brownian_motion_is_one_state(dims):
+    result = segment(switching(15, dims, fast=SLOW))
+    assert result.summary["states"] == 1 and (result.tables["points"]["state"] == 0).all()
+    assert result.summary["D_0"] == pytest.approx(SLOW, rel=0.15)
+    for name in ("tracks", "windows"):
+        assert result.plots[name].figure().axes[0].lines
+
+
+def test_scale_shift_rotation_and_row_order_change_nothing(result, table):
+    x, y = (1e3 * table[["x", "y"]].to_numpy() @ [[0.6, 0.8], [0.8, -0.6]] + 1e6).T
+    moved = segment(table.assign(x=x, y=y).sample(frac=1, random_state=0), localization_error=30)
+    assert np.mean(moved.tables["points"]["state"] == result.tables["points"]["state"]) > 0.999
+    assert moved.summary["D_1"] == pytest.approx(1e6 * result.summary["D_1"], rel=0.01)
+
+
+def test_a_saved_model_labels_new_tracks_and_measures_their_own_dwell(saved):
+    new = switching(dwell=25, seed=1)
+    result = segment(new, weights=saved)
+    assert np.mean(result.tables["points"]["state"] == new["label"]) > 0.92
+    np.testing.assert_allclose(result.tables["states"]["dwell"], 25 * DT, rtol=0.3)
+    only_fast = segment(switching(5, dwell=1e9, seed=2).query("label == 1"), weights=saved)
+    assert only_fast.tables["states"]["share"].tolist() == [0, 1]
+
+
+def test_short_and_still_tracks_are_listed(table, saved):
+    odd = pd.DataFrame({"track": [90, 91, 91] + [92] * 9, "frame": [0, 0, 1, *range(9)]})
+    result = segment(pd.concat([table.query("track < 3"), odd.assign(x=1.0, y=2.0)]), weights=saved)
+    skipped = result.tables["tracks"]["skipped"].str[:9].tolist()
+    assert skipped == ["", "", "", "too short", "too short", "constant "]
+    assert result.tables["points"]["state"].isna().sum() == 12
+
+
+@pytest.mark.parametrize("option", [{"drop": 0}, {"recluster": "1"}])
+def test_a_state_is_divided_without_training(table, result, saved, option):
+    divided = segment(table, weights=saved, states=2, **option)
+    state = divided.tables["points"]["state"]
+    assert np.array_equal(state.notna(), result.tables["points"]["state"] == 1)
+    assert any("do not bear out" in note for note in divided.summary["notes"])
+    again = segment(table, weights=replace(divided, plots={}).save("divided"))
+    assert again.tables["points"]["state"].equals(state)
+
+
+def test_reclustering_finds_a_planted_rare_event(table, saved):
+    event = (table["track"] < 12) & table["frame"].between(40, 80)
+    event &= event.groupby(table["track"]).transform(lambda e: table["label"][e.index][e].all())
+    planted = table.assign(x=table["x"] + 0.35 * event.groupby(table["track"]).cumsum())
+    result = segment(planted, weights=saved, recluster=[1])
+    found = result.tables["points"]["state"].fillna(0) == 1
+    assert result.summary["states"] == 2 and np.sum(found != event) < 0.15 * event.sum()
+
+
+def test_the_paper_s_recipe_with_two_intensities_their_sigma_and_the_mask(table):
+    table = table.query("track < 4").assign(a=lambda t: 5 + t["label"], b=lambda t: t["u"])
+    paper = {"recipe": "paper", "states": 2, "window": 10, "trainer": {"max_steps": 5}}
+    first = segment(table, **paper, positions="unused", channels="a")
+    points = first.tables["points"]
+    assert np.mean(points["state"] == table["label"]) > 0.9 and "x_denoised" not in points
+    assert list(first.tables["criteria"]["states"]) == list(range(1, 11))
+
+    sigma = table.assign(sigma=points["residual_sigma"])
+    second = segment(sigma, **paper, positions="unused", channels="a,b,sigma")
+    assert second.tables["points"]["sigma_denoised"].notna().equals(sigma["sigma"].notna())
+    assert second.plots["centres_2"].figure().axes[0].get_ylabel() == "sigma"
+
+    folder = replace(second, plots={}).save("run")
+    masked = segment(sigma, weights=folder, states=2, mask={"alpha": 0.5, "error": 1})
+    assert 0.3 < masked.tables["points"]["state"].isna().mean() < 0.95
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"drop": 0}, "earlier run"),
+        ({"recipe": "paper"}, "Give states="),
+        ({"channels": "u"}, "need recipe=paper"),
+        ({"recipe": "paper", "states": 2, "channels": "uu"}, "Did you mean 'u'"),
+        ({"window": 400}, "Shorten the window"),
+        ({"weights": "."}, "has no states.json"),
+        ({"weights": ".", "window": 9}, "trains nothing"),
+    ],
+)
+def test_mistakes_are_named(table, options, message):
+    with pytest.raises(SptlabError, match=message):
+        segment(table, **options)
+
+
+def test_a_saved_model_refuses_what_it_cannot_read(table, saved):
+    for tracks in (read(table, dt=2 * DT), read(table.drop(columns="y"))):
+        with pytest.raises(SptlabError, match=r"were learnt from tracks that are 2D, in µm"):
+            sptlab.analyze("segment", tracks, weights=saved)
+    with pytest.raises(SptlabError, match="states 0 to 1 only"):
+        segment(table, weights=saved, drop=2)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda saved: saved["finder"].update(lags=[1, 2]),
+        lambda saved: saved["finder"].update(kind="os.system"),
+        lambda saved: saved["levels"][0]["variance"].pop(),
+        lambda saved: saved["levels"][0].update(start=[-1, 2]),
+        lambda saved: saved["levels"][0].update(start=["a", {}]),
+    ],
+)
+def test_a_damaged_model_is_refused(table, saved, tmp_path, damage):
+    path = shutil.copytree(saved, tmp_path / "copy") / "states.json"
+    content = json.loads(path.read_text(encoding="utf-8"))
+    damage(content)
+    path.write_text(json.dumps(content))
+    with pytest.raises(SptlabError, match="is damaged"):
+        segment(table, weights=path.parent)
+
+
+def test_the_command_refuses_mixed_frame_rates(table, capsys):
+    for name, dt in {"a.csv": 0.02, "b.csv": 0.05}.items():
+        table.assign(**{"t (s)": dt * table["frame"]}).to_csv(name, index=False)
+    assert main(["analyze", "segment", "a.csv", "b.csv"]) == 1
+    assert "each frame rate by itself" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_t_cells_rest_and_run(recordings):
+    states = sptlab.analyze("segment", recordings / "imaris").tables["states"]
+    assert len(states) > 1 and states["D"].iloc[-1] > 10 * states["D"].iloc[0]
+
+
+@pytest.mark.slow
+def test_beads_in_water_are_one_state(recordings):
+    beads = recordings / "trackpy" / "beads_in_water.csv"
+    summary = sptlab.analyze("segment", beads, dt=1 / 24, pixel_size=100 / 285, drift=True).summary
+    assert summary["states"] == 1 and summary["D_0"] == pytest.approx(0.409, rel=0.05)

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+
+import sptlab
+from sptlab.errors import SptlabError
+from sptlab.training.config import build, compose
+from sptlab.training.segmenter import learn
+
+SMALL = [
+    *(f"data.{name}_size=2000" for name in ("train", "test")),
+    "data.validation_size=0",
+    "trainer.max_steps=20",
+    "trainer.validations=1",
+]
+NARROW = ["model.network.hidden=16", "model.finder.most_states=2"]
+
+
+def test_the_default_beats_its_baseline_denoises_and_is_scored_again():
+    run = sptlab.train("segment", "data=mode_switch", *SMALL, "data.train_size=12000")
+    assert run.metrics["f1"] > max(0.93, run.metrics["kmeans_log_msd/f1"])
+    assert run.metrics["rmse"] < 0.85 * 1.5
+    assert sptlab.evaluate(run).metrics == run.metrics
+
+
+def test_the_paper_s_recipe_reads_an_angle_beside_its_baselines():
+    angle = ["data=fbm_regimes_angle", "data.frames=2000", "model.network.channels=[angle]"]
+    run = sptlab.train("paper/segment", *angle, *SMALL, *NARROW, "baselines.dcmss=null")
+    assert run.metrics["f1"] > 0.4 and run.metrics["autocorrelation_error"] > 0
+    assert run.metrics["kmeans_log_msd/f1"] > run.metrics["kmeans_velocity/f1"] > 0.2
+    assert run.metrics["drift_hmm/f1"] > 0.15
+
+
+def small_tracks():
+    return build(compose(["data=slow_fast", "data.frames=1000", *SMALL])["data"], "data").training
+
+
+@pytest.mark.parametrize("model", ["deep_sees_lstm", "deep_sees_ae", "deep_sees_vae"])
+def test_each_ablation_labels_every_point(model):
+    overrides, tracks = (
+        ["experiment=paper/segment", f"model={model}", *SMALL, *NARROW],
+        small_tracks(),
+    )
+    segmentation, _ = learn(tracks, 2, overrides)
+    assert set(segmentation.label(tracks).state) == {0, 1}
+    assert bool(segmentation.denoise(tracks, 0)) == (model != "deep_sees_lstm")
+
+
+def test_the_best_of_several_seeds_is_kept():
+    overrides, tracks = ["experiment=paper/segment", *SMALL, *NARROW], small_tracks()
+    each = [learn(tracks, 2, [*overrides, f"seed={seed}"])[1].merit for seed in range(2)]
+    assert each[0] != each[1]
+    assert learn(tracks, 2, [*overrides, "model.seeds=2"])[1].merit == max(each)
+
+
+def test_a_data_set_of_windows_is_refused():
+    with pytest.raises(SptlabError, match="sptlab analyze segment"):
+        sptlab.train("segment", "data=fbm", "baselines.kmeans_log_msd=null")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("data", "target"), [("slow_fast", 0.985), ("fbm_regimes", 0.93), ("mode_switch", 0.95)]
+)
+def test_the_default_meets_its_target(data, target):
+    f1 = [sptlab.train("segment", f"data={data}", f"seed={s}").metrics["f1"] for s in range(5)]
+    assert np.mean(f1) >= target and np.ptp(f1) <= 0.02
+
+
+@pytest.mark.slow
+def test_the_paper_s_recipe_beats_the_paper_s_features():
+    run = sptlab.train("paper/segment", "trainer.max_steps=5000", "data.validation_size=0")
+    assert run.metrics["f1"] > max(0.85, run.metrics["kmeans_raw/f1"], run.metrics["kmeans_msd/f1"])
