@@ -26,7 +26,7 @@ def switching(count=40, dims=2, fast=FAST, dwell=DWELL, seed=0):
         seen = dict(zip("xyz", (true + rng.normal(0, NOISE, true.shape)).T, strict=False))
         columns = {"track": track, "frame": 7 + np.arange(length), "label": label, "u": true[:, 0]}
         parts.append(pd.DataFrame(columns | seen)[rng.random(length) > 0.02])
-    return pd.concat(parts, ignore_index=True)
+    return pd.concat(parts, ignore_index=True).assign(remark="text")
 
 
 def read(table, dt=DT):
@@ -98,6 +98,15 @@ def test_a_saved_model_labels_new_tracks_and_measures_their_own_dwell(saved):
     np.testing.assert_allclose(result.tables["states"]["dwell"], 25 * DT, rtol=0.3)
     only_fast = segment(switching(5, dwell=1e9, seed=2).query("label == 1"), weights=saved)
     assert only_fast.tables["states"]["share"].tolist() == [0, 1]
+
+
+def test_a_short_track_is_labelled_alike_alone_and_beside_a_long_one(table, saved):
+    short, long = table.query("track == 0").head(12), table.query("track == 1")
+    alone, both = (segment(t, weights=saved) for t in (short, pd.concat([short, long])))
+    columns = ["state", "confidence"]
+    pd.testing.assert_frame_equal(
+        alone.tables["points"][columns], both.tables["points"][columns][:12]
+    )
 
 
 def test_short_and_still_tracks_are_listed(table, saved):

@@ -33,7 +33,8 @@ def obtain(tracks: Tracks, settings: Settings) -> tuple[Segmentation, pd.DataFra
         model = replace(model, finder=model.finder.model_copy(update={"mask": mask}))
     elif not named and settings.states in (None, model.count):
         return model.adapted(tracks), None
-    model, found = model.with_states(tracks, settings.states, settings.seed, within or None)
+    count = settings.states or (None if named else model.count)
+    model, found = model.with_states(tracks, count, settings.seed, within or None)
     return model, found.criteria
 
 

@@ -61,7 +61,8 @@ def run(survey: Survey, settings: Settings) -> Findings:
             f"{missing} of {len(tracks.frames)} points have no state: they are masked, in a state "
             "that was left out, or in no whole window. Shares are of the other points."
         )
-    origin = "given" if settings.states else "saved" if criteria is None else "chosen from the data"
+    chosen = criteria is not None and not settings.states and "verdict" in criteria
+    origin = "as many as the tracks can tell apart" if chosen else "as given"
     per_point["state"] = pd.array(per_point["state"], dtype="Int64")
     return Findings(
         title="States of motion",

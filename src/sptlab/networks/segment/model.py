@@ -22,6 +22,7 @@ from sptlab.tracks import Tracks
 
 FILE = "states.json"
 SAMPLE = 200_000  # points that states are learnt from; every point is labelled
+ENOUGH = 5000  # points; a chain that is fitted to fewer grows too sure of them
 
 AnyFinder = Annotated[ChainFinder | CosineFinder, Field(discriminator="kind")]
 
@@ -118,10 +119,10 @@ class Segmentation:
         return result
 
     def adapted(self, tracks: Tracks) -> Self:
-        """The same states, with the shares and dwell times of these tracks."""
-        if not isinstance(self.finder, ChainFinder) or self.kept:
+        """The same states, with the shares and dwell times of these tracks if they are enough."""
+        if not isinstance(self.finder, ChainFinder) or self.kept or len(tracks.frames) < ENOUGH:
             return self
-        part = sample(readable(self.network, tracks)[0], SAMPLE)
+        part = sample(self._narrowed(tracks)[0], SAMPLE)
         return replace(self, levels=(self.finder.adapted(self.levels[0], part),))
 
     def switches(self, tracks: Tracks, labels: Labels) -> Switches:

@@ -1,6 +1,7 @@
 """What is read from a window of positions, (windows, points, dims), that starts at the origin."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ Feature = Callable[[torch.Tensor], torch.Tensor]  # to (windows, features)
 
 def over_windows(feature: Feature, tracks: Tracks, starts: np.ndarray, window: int) -> np.ndarray:
     """A feature of each window; these are gathered a batch at a time."""
+    tracks = replace(tracks, channels={})
     batches = np.array_split(starts, len(starts) * window // POINTS_AT_ONCE + 1)
     return np.vstack([feature(windows(tracks, s, window - 1)["positions"]) for s in batches])
 
