@@ -7,4 +7,4 @@ defaults:
 
 name: segment
 trainer:
-  max_steps: 600
+  max_steps: 300

@@ -42,7 +42,7 @@ def run(survey: Survey, settings: Settings) -> Findings:
     survey.skip(np.isnan(per_track["share_0"]), "no point has a state")
     by_file = shares(tracks.source[tracks.owner], len(tracks.sources), labels.state, model.count)
     tables = {
-        "states": state_table(stays, state, labels, switches, camera),
+        "states": state_table(tracks, labels, switches, camera),
         "transitions": transition_table(switches, tracks.dt[0]),
         "files": pd.DataFrame({"file": [source.name for source in tracks.sources]} | by_file),
         "segments": segment_table(stays, state, labels.confidence[inside]),

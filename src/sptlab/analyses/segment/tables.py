@@ -1,15 +1,18 @@
 """What each state is, and where it occurs."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from sptlab.analyses.msd.fits import Pooled, fit_file
 from sptlab.classical.camera_fit import CameraFit
-from sptlab.classical.segments import Switches
+from sptlab.classical.segments import NO_STATE, Switches, segments
 from sptlab.networks.segment.model import Labels
 from sptlab.tracks import Tracks
 
 LAGS = np.arange(1, 11)  # of the fits of D and alpha, as in the MSD analysis
+SURE = 0.9  # confidence
 
 
 def segment_table(stays: Tracks, state: np.ndarray, confidence: np.ndarray) -> pd.DataFrame:
@@ -25,23 +28,36 @@ def segment_table(stays: Tracks, state: np.ndarray, confidence: np.ndarray) -> p
 
 
 def state_table(
-    stays: Tracks, state: np.ndarray, labels: Labels, switches: Switches, camera: CameraFit
+    tracks: Tracks, labels: Labels, switches: Switches, camera: CameraFit
 ) -> pd.DataFrame:
-    rows, dwells = [], switches.dwell() * stays.dt[0]
+    rows, dwells = [], switches.dwell() * tracks.dt[0]
     for k, dwell in enumerate(dwells):
-        own, alpha, diffusion = stays.select(state == k), Pooled(), Pooled()
-        if len(own) and own.run_length.any():
-            _, alpha, diffusion = fit_file(own.select(own.lengths > 1), LAGS, camera)
-        row = {"state": k, "share": len(own.frames) / len(stays.frames)}
+        own = labels.state == k
+        alpha, diffusion = fits = _fit(tracks, own, camera)
+        if (own & (labels.confidence < SURE)).any():
+            # Some frames are in the wrong state; what leaving out the unsure changes is an error.
+            sure = _fit(tracks, own & (labels.confidence >= SURE), camera)
+            alpha, diffusion = (
+                replace(a, margin=np.hypot(a.margin, np.nan_to_num(a.value - b.value)))
+                for a, b in zip(fits, sure, strict=True)
+            )
+        row = {"state": k, "share": own.sum() / np.sum(labels.state != NO_STATE)}
         for name, values in {
             "D": (diffusion.value, *diffusion.interval),
             "alpha": (alpha.value, *np.clip(alpha.interval, 0, 2)),
             "dwell": dwell if len(dwells) > 1 else dwell * np.nan,
         }.items():
             row |= dict(zip((name, f"{name}_q05", f"{name}_q95"), values, strict=True))
-        confidence = labels.confidence[labels.state == k].mean() if len(own) else np.nan
-        rows.append(row | {"segments": len(own), "confidence": confidence})
+        rows.append(row | {"confidence": labels.confidence[own].mean() if own.any() else np.nan})
     return pd.DataFrame(rows)
+
+
+def _fit(tracks: Tracks, which: np.ndarray, camera: CameraFit) -> tuple[Pooled, Pooled]:
+    """Alpha and D within the stretches where `which` holds."""
+    stays = segments(tracks, np.where(which, 0, NO_STATE))[0]
+    if not (stays.lengths > 1).any():
+        return Pooled(), Pooled()
+    return fit_file(stays.select(stays.lengths > 1), LAGS, camera)[1:]
 
 
 def transition_table(switches: Switches, dt: float) -> pd.DataFrame:
