@@ -19,6 +19,8 @@ finder:
   trial_iterations: 6 # of each start, after which the better one goes on
   iterations: 30
   tolerance: 0.5 # nats
+  final_iterations: 100 # for the states that are kept
+  final_tolerance: 0.001
   fine_clusters: 12 # among which a rare state is looked for
   most_states: 6 # these three apply when the number is chosen
   least_dwell: 10.0 # frames

@@ -1,4 +1,4 @@
-"""Divide-and-conquer moment scaling spectrum (DC-MSS), after Vega et al. (2018)."""
+"""Divide-and-conquer moment scaling spectrum (DC-MSS), after Vega et al."""
 
 from functools import cached_property
 from itertools import pairwise

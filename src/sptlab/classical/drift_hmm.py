@@ -1,7 +1,7 @@
 """A hidden Markov model of single steps, with diffusive states and a directed one.
 
-After Monnier et al. (2015). Here the tracks share the states, so that these mean the same in all
-of them, and each track has its own velocity in the last state.
+The tracks share the states, so that these mean the same in all of them. Each track has its own
+velocity in the last state.
 """
 
 import numpy as np

@@ -34,6 +34,8 @@ class Plan(Options):
     trial_iterations: PositiveInt  # of each start, after which the better one goes on
     iterations: PositiveInt
     tolerance: PositiveFloat  # nats
+    final_iterations: PositiveInt  # for the states that are kept, so that no seed shows in them
+    final_tolerance: PositiveFloat
     fine_clusters: PositiveInt  # among which a rare state is looked for
     most_states: PositiveInt
     least_dwell: PositiveFloat  # frames
@@ -76,7 +78,7 @@ class Kinetics:
             ]
         )
 
-    def fitted(self, tracks: Tracks, iterations: int, plan: Plan) -> Fit[Laws]:
+    def fitted(self, tracks: Tracks, iterations: int, tolerance: float) -> Fit[Laws]:
         return baum_welch(
             tracks,
             self.laws,
@@ -84,7 +86,7 @@ class Kinetics:
             lambda laws: laws.log_density(tracks),
             lambda laws, weights: laws.refit(tracks, weights),
             iterations,
-            plan.tolerance,
+            tolerance,
             self.laws.stages,
         )
 
@@ -102,7 +104,7 @@ class Kinetics:
         best = self.adapted(tracks, plan)
         for freedom in plan.lighter_tails:
             laws = replace(best.law, freedom=freedom).refit(tracks, best.posterior.by_stage)
-            fit = Kinetics(laws, best.chain).fitted(tracks, plan.trial_iterations, plan)
+            fit = Kinetics(laws, best.chain).fitted(tracks, plan.trial_iterations, plan.tolerance)
             if fit.posterior.log_likelihood < best.posterior.log_likelihood:
                 break
             best = fit
@@ -130,7 +132,7 @@ def find_states(
 
     def fit(laws: Laws, iterations: int, chain: Chain | None = None) -> Fit[Laws]:
         chain = chain or Chain.sticky(len(laws.variance), 10 * embedding.window, plan.shortest_stay)
-        return Kinetics(laws, chain).fitted(tracks, iterations, plan)
+        return Kinetics(laws, chain).fitted(tracks, iterations, plan.tolerance)
 
     best = fit(guess(np.ones((len(tracks.frames), 1))), plan.iterations)
     rival = _with_spread(tracks, best.law)
@@ -142,13 +144,15 @@ def find_states(
         best = max(trials, key=lambda one: one.posterior.log_likelihood)
         best = fit(best.law, plan.iterations, best.chain)
         rows.append(_evidence(tracks, best))
-        order = slow_to_fast(tracks, best.posterior.probability, max(embedding.window // 3, 1))
-        found.append(Kinetics(best.law, best.chain).select(order))
+        found.append(Kinetics(best.law, best.chain))
         if not states and rows[-1]["bic"] > rows[-2]["bic"]:
             break
     table = pd.DataFrame(rows)
     table["verdict"] = _verdicts(table, rival, plan)
-    return found[(states or table["states"][table["verdict"] == SOUND].max()) - 1], table
+    kept = found[(states or table["states"][table["verdict"] == SOUND].max()) - 1]
+    best = kept.fitted(tracks, plan.final_iterations, plan.final_tolerance)
+    order = slow_to_fast(tracks, best.posterior.probability, max(embedding.window // 3, 1))
+    return Kinetics(best.law, best.chain).select(order), table
 
 
 def doubts(table: pd.DataFrame, states: int) -> list[str]:

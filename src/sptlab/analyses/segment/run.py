@@ -14,6 +14,7 @@ from sptlab.classical.kinetics import doubts
 from sptlab.classical.rolling import rolling_sigma
 from sptlab.classical.segments import NO_STATE, camera_of, segments
 from sptlab.errors import SptlabError
+from sptlab.networks.segment.cosine import CosineFinder
 from sptlab.networks.segment.model import Segmentation
 from sptlab.tracks import AXES, Tracks
 
@@ -56,6 +57,11 @@ def run(survey: Survey, settings: Settings) -> Findings:
     if criteria is not None:
         tables["criteria"], shown["criteria"] = criteria, "The number of states"
         survey.notes += doubts(criteria, model.count) if "verdict" in criteria else []
+    if isinstance(model.finder, CosineFinder) and model.count > 1:
+        survey.notes.append(
+            "The published recipe finds as many states as it is asked for, even in plain diffusion, "
+            "and sorting windows makes their D and alpha differ. The default recipe tests them."
+        )
     if missing := len(tracks.frames) - len(inside):
         survey.notes.append(
             f"{missing} of {len(tracks.frames)} points have no state: they are masked, in a state "
