@@ -59,7 +59,7 @@ def run(survey: Survey, settings: Settings) -> Findings:
         survey.notes += doubts(criteria, model.count) if "verdict" in criteria else []
     if isinstance(model.finder, CosineFinder) and model.count > 1:
         survey.notes.append(
-            "The published recipe finds as many states as it is asked for, even in plain diffusion, "
+            "The published recipe finds as many states as it is asked for, even in diffusion, "
             "and sorting windows makes their D and alpha differ. The default recipe tests them."
         )
     if missing := len(tracks.frames) - len(inside):
