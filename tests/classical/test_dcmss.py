@@ -28,5 +28,7 @@ def test_a_particle_that_breaks_free_is_cut_where_it_does(dcmss):
     rng = np.random.default_rng(0)
     steps = rng.normal(size=(20, 200, 2)) * (np.arange(200) >= 100)[:, None]
     tracks = Tracks.from_stack(steps.cumsum(axis=1) + rng.normal(0, 0.1, steps.shape))
-    assert np.mean(dcmss(tracks)["state"] == np.where(tracks.frames < 100, 0, 2)) > 0.85
+    labels, moving = dcmss(tracks)["state"], tracks.frames >= 100
+    assert np.mean((labels > 0) == moving) > 0.9
+    assert np.bincount(labels[moving]).argmax() == 2  # free
     assert (dcmss(Tracks.from_stack(steps[:, :19]))["state"] == NO_STATE).all()
