@@ -103,13 +103,13 @@ def test_blur_that_misleads_equipartition_does_not_mislead_the_estimate():
 
 
 def test_a_known_camera_narrows_the_interval():
-    stack = paths(samples=30_000, k=350.0, exposure=0.5, noise=0.3)
+    stack = paths(samples=30_000, k=200.0, exposure=0.5, noise=0.3)
     error = 0.3 * np.sqrt(2 * KT * 0.01 / 2)
     blind, told = (
         calibrate(stack, **o).summary
         for o in ({}, {"exposure": 0.005, "localization_error": error})
     )
-    assert_near(told, {"k": 350})
+    assert_near(told, {"k": 200})
     assert told["k_q95"] - told["k_q05"] < blind["k_q95"] - blind["k_q05"]
 
 
@@ -192,7 +192,7 @@ def test_noise_far_above_the_steps_gets_a_stride_or_no_number():
 def test_a_detectors_filter_is_named_and_left_out():
     stack = lfilter([0.35], [1, -0.65], paths(samples=100_000, k=5.0, noise=0) - 50, axis=1)
     summary = calibrate(stack).summary
-    assert "lags under" in summary["verdict"]
+    assert "no longer shows" in summary["verdict"]
     assert summary["k"] == pytest.approx(5, rel=0.1)
 
 
@@ -323,3 +323,37 @@ def test_the_intervals_of_whole_recordings_hold_the_truth(field):
     assert (tracks["verdict"] == "the field fits").mean() > 0.95
     for name, true in (TRAPS[field] | {"friction": 2}).items():
         assert (tracks[f"{name}_q05"].le(true) & tracks[f"{name}_q95"].ge(true)).mean() > 0.8
+
+
+def plain_trap(k, samples=30_000, seed=0):
+    """Friction 2 fN s/µm and no camera, from NumPy alone."""
+    keep = np.exp(-k * 0.01 / 2)
+    kicks = np.random.default_rng(seed).normal(size=samples) * np.sqrt(KT / k * (1 - keep**2))
+    return lfilter([1], [1, -keep], kicks)[None, :, None]
+
+
+@pytest.mark.parametrize(("k", "noise"), [(2, 1), (20, 1.5), (20, 3)])
+def test_noise_as_large_as_the_trap_gives_no_number(k, noise):
+    x = plain_trap(k)
+    summary = calibrate(x + np.random.default_rng(5).normal(0, noise * x.std(), x.shape)).summary
+    assert np.isnan(summary["k"]) and "localisation error" in summary["verdict"]
+
+
+def test_a_fast_noisy_detector_gets_the_stride_that_outgrows_its_noise():
+    x = plain_trap(0.2, 300_000)
+    summary = calibrate(x + np.random.default_rng(5).normal(0, 0.16 * x.std(), x.shape)).summary
+    assert_near(summary, {"k": 0.2, "friction": 2})
+
+
+@pytest.mark.parametrize(("k", "options"), [(800, {}), (6000, {"exposure": 0.01})])
+def test_a_blurred_trap_that_relaxes_within_a_frame_gives_no_number(k, options):
+    summary = calibrate(paths(k=k, samples=20_000, exposure=1, noise=0), **options).summary
+    assert np.isnan(summary["k"]) and "too slowly" in summary["verdict"]
+
+
+def test_drift_within_one_window_and_an_oval_trap_are_named():
+    x = plain_trap(20, 1000)
+    sliding = x + np.linspace(0, 4 * x.std(), 1000)[:, None]
+    assert "wanders" in calibrate(sliding).summary["verdict"]
+    oval = np.concatenate([plain_trap(20), plain_trap(26, seed=1)], axis=2)
+    assert "one axis" in calibrate(oval, "rotational").summary["verdict"]

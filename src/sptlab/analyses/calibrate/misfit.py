@@ -94,3 +94,24 @@ def wanders(recorded: np.ndarray, simulated: np.ndarray, count: float) -> bool:
 def chance_ratio(count: float) -> float:
     """The most that chance makes of the ratio of two variances, for tails that may be heavy."""
     return 2 + 3 * CLEAR / np.sqrt(count)
+
+
+def trends(paths: np.ndarray, simulated: np.ndarray) -> bool:
+    """Whether a steady slide explains more of a typical window than of any simulated one."""
+
+    def explained(windows: np.ndarray) -> np.ndarray:
+        ramp = np.linspace(-1, 1, windows.shape[1])
+        slide = np.sum((windows.swapaxes(1, 2) @ ramp) ** 2, axis=1) / (ramp @ ramp)
+        return slide / windows.var(axis=1).sum(axis=1)
+
+    return bool(np.median(explained(paths)) > explained(simulated).max())
+
+
+def is_oval(paths: np.ndarray, simulated: np.ndarray, count: float) -> bool:
+    """Whether the variances along two axes differ by over 10%, and beyond chance."""
+
+    def ovality(windows: np.ndarray) -> np.ndarray:
+        z = (windows - windows.mean(axis=1, keepdims=True)) @ np.array([1, 1j])
+        return np.mean(z**2, axis=1) / np.mean(np.abs(z) ** 2, axis=1)
+
+    return bool(abs(ovality(paths).mean()) > max(0.05, 3 * ovality(simulated).std() / count**0.5))

@@ -109,7 +109,10 @@ def _verdict(verdicts: np.ndarray, skipped: np.ndarray) -> str:
     bad = pd.Series(verdicts[verdicts != FITS])
     if bad.empty:
         return FITS
-    return f"in {len(bad)} of {len(verdicts)} tracks, " * (len(verdicts) > 1) + bad.mode()[0]
+    if len(verdicts) == 1:
+        return str(bad[0])
+    example = "; for example, " + bad.mode()[0].removeprefix(f"{BAD}: ")
+    return f"in {len(bad)} of {len(verdicts)} tracks, {BAD}{example}"
 
 
 def _notes(

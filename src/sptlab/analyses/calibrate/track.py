@@ -9,13 +9,21 @@ from sptlab.analyses.calibrate import verdicts
 from sptlab.analyses.calibrate.misfit import DYNAMICS, steps_differ
 from sptlab.analyses.calibrate.pooling import Camera, Pooled, Pooling
 from sptlab.analyses.calibrate.reader import Reader
-from sptlab.analyses.calibrate.windows import Windows, noise_limit, turn_per_frame
+from sptlab.analyses.calibrate.windows import (
+    Windows,
+    evident_noise,
+    lagged_covariance,
+    noise_limit,
+    turn_per_frame,
+)
 from sptlab.classical.intervals import LEVELS
 from sptlab.classical.traps import METHODS, SUITED, Recording
 from sptlab.errors import SptlabError
 from sptlab.networks.calibrate import centred
 from sptlab.tracks import Source
 
+# The least correlation of neighbouring samples. Blur alone can give the larger one.
+MEMORY, MEMORY_KNOWN = 0.3, 0.05
 TRIES = 3  # strides, before a track is given up
 
 
@@ -84,8 +92,11 @@ def calibrate(
         positions = centred(positions[None], reader.field.centre)[0]
     candidates = reader.candidates(positions, frames, dt)
     if not candidates:
-        fewest = np.min(reader.plan.samples)
-        raise Unreadable(f"too short: no {fewest} samples in a row without a gap")
+        fewest, stride = np.min(reader.plan.samples), reader.settings.stride
+        apart = f" at stride={stride}" if stride else ""
+        raise Unreadable(f"too short: no {fewest} samples in a row{apart} without a gap")
+    if reader.plan.scale_free:
+        candidates = _within_reach(reader, candidates, positions, frames, camera)
     if reader.trap.field == "rotational":  # over half a turn a sample would read backwards
         turn = turn_per_frame(positions, frames)
         candidates = [windows for windows in candidates if windows.stride * turn <= 0.8 * np.pi]
@@ -97,9 +108,39 @@ def calibrate(
         tried.append(found := _at_stride(reader, windows, dt * windows.stride, camera))
         if not found.verdict.startswith(verdicts.CANNOT):
             return _past_short_lags(found, candidates, camera)
+        if verdicts.SLOW in found.verdict:
+            candidates = [other for other in candidates if other.stride < windows.stride]
         if verdicts.NOISY in found.verdict:  # longer steps outgrow the noise
             candidates = [other for other in candidates if other.stride >= 4 * windows.stride]
     return tried[0]
+
+
+def _within_reach(
+    reader: Reader, each: list[Windows], positions: np.ndarray, frames: np.ndarray, camera: Camera
+) -> list[Windows]:
+    """The strides that the training range can hold, judged without the network.
+
+    Beyond that range the network finds a wrong trap whose simulations look just like the data.
+    """
+    variance = lagged_covariance(positions, frames, 0)
+    noise = evident_noise(positions, frames) if camera.noise is None else camera.noise
+    if noise**2 >= variance:
+        raise Unreadable(f"localization_error={noise:g} (µm) exceeds the bead's whole spread")
+    motion = variance - noise**2
+    # The share of its position that the bead keeps from one sample to the next
+    kept = {w.stride: lagged_covariance(positions, frames, w.stride) / motion for w in each}
+    least_step = noise / reader.trap.noise[1]
+    each = [w for w in each if not noise or 2 * motion * (1 - kept[w.stride]) > least_step**2]
+    if not each:
+        raise Unreadable(f"{verdicts.CANNOT}{verdicts.NOISY}")
+    if reader.trap.field != "harmonic":
+        return each
+    known = camera.exposure is not None  # a stride leaves little of it in any case
+    each = [w for w in each if kept[w.stride] > (MEMORY_KNOWN if known or w.stride > 2 else MEMORY)]
+    if not each:
+        mend = "" if known else ", unless exposure= is given"
+        raise Unreadable(f"{verdicts.CANNOT}{verdicts.SLOW}{mend}")
+    return each
 
 
 def _past_short_lags(found: Calibration, others: list[Windows], camera: Camera) -> Calibration:
@@ -109,8 +150,8 @@ def _past_short_lags(found: Calibration, others: list[Windows], camera: Camera) 
     for windows in sorted(longer, key=lambda w: w.stride) if DYNAMICS in found.verdict else ():
         other = _at_stride(found.reader, windows, found.dt * windows.stride / stride, camera)
         if other.verdict == verdicts.FITS:
-            where = f"at lags under {other.dt:g} s, which the estimate therefore leaves out"
-            return replace(other, verdict=f"{found.verdict}; this is {where}")
+            where = f"samples {other.dt:g} s apart, where this no longer shows but may bias it"
+            return replace(other, verdict=f"{found.verdict}; the estimate is from {where}")
     return found
 
 

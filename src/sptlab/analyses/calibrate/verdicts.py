@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sptlab.analyses.calibrate.misfit import chance_ratio, misfits, wanders
+from sptlab.analyses.calibrate.misfit import chance_ratio, is_oval, misfits, trends, wanders
 from sptlab.analyses.calibrate.pooling import Pooled
 from sptlab.analyses.calibrate.reader import Reader
 from sptlab.analyses.calibrate.windows import Windows
@@ -45,7 +45,7 @@ def _obstacle(reader: Reader, windows: Windows, pooled: Pooled) -> str | None:
     for name, side in pooled.at_edge.items():
         cause = CAUSES.get((name, side), "too short, or outside the training range")
         return f"{cause} ({name} may lie {side} the training range)"
-    if reader.plan.scale_free and np.quantile(draws["noise"], 0.05) > 0.8 * trap.noise[1]:
+    if reader.plan.scale_free and np.median(draws["noise"]) > 0.85 * trap.noise[1]:
         return f"{NOISY} (it may lie above the training range)"
     for name in draws.keys() & {"k", "k_low"} if reader.field.confined else ():
         if np.median(draws[name] / draws["friction"]) * trap.dt * windows.used < RELAXATIONS:
@@ -81,6 +81,9 @@ def _findings(reader: Reader, windows: Windows, paths: np.ndarray, pooled: Poole
     findings = misfits(*both, pooled.places, windows.count, shape)
     if pooled.excess > chance_ratio(windows.count):
         findings.append("the windows disagree, as if the trap changed")
-    if reader.field.confined and wanders(paths, pooled.simulated, windows.count):
+    both = paths, pooled.simulated
+    if reader.field.confined and (wanders(*both, windows.count) or trends(*both)):
         findings.append("the centre wanders")
+    if reader.trap.field == "rotational" and is_oval(*both, windows.count):
+        findings.append("the trap is stiffer along one axis")
     return findings
