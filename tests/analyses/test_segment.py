@@ -216,3 +216,20 @@ def test_beads_in_water_are_one_state(recordings):
     beads = recordings / "trackpy" / "beads_in_water.csv"
     summary = sptlab.analyze("segment", beads, dt=1 / 24, pixel_size=100 / 285, drift=True).summary
     assert summary["states"] == 1 and summary["D_0"] == pytest.approx(0.409, rel=0.05)
+
+
+def test_a_saved_model_refuses_tracks_that_are_in_none_of_its_states(saved):
+    table = switching(10, seed=3)
+    with pytest.raises(SptlabError, match="do not describe these tracks"):
+        segment(table.assign(x=30 * table["x"], y=30 * table["y"]), weights=saved)
+
+
+@pytest.mark.parametrize("sizes", [[1], [1, 3.2]])
+def test_a_spread_of_mobility_under_a_common_noise_adds_no_state(sizes):
+    rng = np.random.default_rng(0)
+    state = (np.arange(120) // 40 + rng.integers(2, size=(80, 1))) % len(sizes)
+    size = np.array(sizes)[state] * rng.lognormal(0, 0.3, (80, 1))
+    paths = np.cumsum(rng.normal(size=(80, 120, 2)) * size[..., None], axis=1)
+    tracks = sptlab.Tracks.from_stack(paths + rng.normal(0, 0.7, paths.shape))
+    result = sptlab.analyze("segment", tracks, trainer={"max_steps": 5})
+    assert result.summary["states"] == len(sizes)

@@ -21,6 +21,7 @@ Array = np.ndarray
 
 VALUES_PER_COEFFICIENT = 20  # with fewer, an order repeats the one below
 FLOOR = 1e-8  # of the mean squared step: the least variance, for motion with no randomness
+SHIFT = np.exp(-1j * np.pi * (np.arange(512) + 0.5) / 512)  # a frame's delay, by frequency
 NEGLIGIBLE = 1e-5  # a probability that is not worth a term in a sum
 
 
@@ -78,13 +79,28 @@ class Laws:
         density += np.vstack([by_order, 0 * peak[None]])[self._reach(tracks)]
         return density
 
+    def spectrum(self) -> Array:
+        """Of the positions in each state, at SHIFT."""
+        past = self.coefficients[:, -1] @ (1 - SHIFT ** self.lags[:, None])
+        return self.variance[:, -1:] / np.abs(1 - SHIFT - SHIFT * past).clip(1e-9) ** 2
+
+    def scaled(self, factor: float, noise: float) -> Self:
+        """With so many times the motion, under the same white noise of variance `noise`."""
+        steps = (factor * (self.spectrum() - noise) + noise) * np.abs(1 - SHIFT) ** 2
+        age = np.arange(self.lags[-1] + 1)
+        covariance = (steps @ (SHIFT[:, None] ** age).real / len(SHIFT))[:, abs(age - age[:, None])]
+        terms = np.vstack([age == 0, (age > 0) & (age <= self.lags[:, None])])
+        coefficients, variance = np.zeros_like(self.coefficients), np.empty_like(self.variance)
+        for state, n in np.ndindex(variance.shape):
+            mean = terms[: n + 1] @ covariance[state] @ terms[: n + 1].T
+            coefficients[state, n, :n] = best = np.linalg.solve(mean[1:, 1:], mean[0, 1:])
+            variance[state, n] = mean[0, 0] - best @ mean[0, 1:]
+        return replace(self, coefficients=coefficients, variance=variance)
+
     def denoise(self, tracks: Tracks, weights: Array, noise: float) -> Array:
         """Tweedie's formula: under white noise σ, the mean true position is x + σ² ∇ ln p(x)."""
-        shift = np.exp(-1j * np.linspace(0, np.pi, 128))
-        past = self.coefficients[:, -1] @ (1 - shift ** self.lags[:, None])
-        spectrum = self.variance[:, -1:] / np.abs(1 - shift - shift * past).clip(1e-9) ** 2
         # White noise is no higher than the lowest point of a state's spectrum.
-        ceiling = spectrum.min(axis=1) * (1 + 2 / self.freedom)
+        ceiling = self.spectrum().min(axis=1) * (1 + 2 / self.freedom)
         pull = _pull(*self._arguments(tracks), weights, np.minimum(noise**2, ceiling))
         return tracks.positions + pull
 

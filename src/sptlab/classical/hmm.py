@@ -24,10 +24,12 @@ DEEPEST = -200.0  # the most that one point can count against a state, which pre
 @dataclass(frozen=True)
 class Posterior:
     by_stage: np.ndarray  # (points, states, stages)
-    switches: (
-        np.ndarray
-    )  # (states, states) expected counts, over the single-frame steps free to switch
-    log_likelihood: float
+    switches: np.ndarray  # (states, states) expected, over the single-frame steps free to switch
+    by_track: np.ndarray  # log likelihoods
+
+    @property
+    def log_likelihood(self) -> float:
+        return float(self.by_track.sum())
 
     @property
     def probability(self) -> np.ndarray:
@@ -74,7 +76,7 @@ class Chain:
         stages = np.pad(stages, (0, max(self.shortest - len(stages), 0)), "edge")
         moves = powers, np.searchsorted(lengths, jumps), self.shortest - 1
         switches, total = _smooth(emission, stages, tracks.offsets, self.start, *moves)
-        return Posterior(emission, switches, total + top.sum())
+        return Posterior(emission, switches, total + np.add.reduceat(top, tracks.offsets[:-1]))
 
 
 @dataclass(frozen=True)
@@ -116,17 +118,17 @@ def _smooth(
     powers: np.ndarray,
     power: np.ndarray,
     free: int,
-) -> tuple[np.ndarray, float]:
+) -> tuple[np.ndarray, np.ndarray]:
     """The forward-backward algorithm, which overwrites `emission` with the posterior.
 
     `powers[power[t]]` leads to point t, from the age `free` on; a track starts at the oldest age.
-    Returns the expected switches and the log likelihood.
+    Returns the expected switches and each track's log likelihood.
     """
     states, ages, longest = len(start), len(stages), np.diff(offsets).max()
     forward, marginal = np.empty((longest, states, ages)), np.empty((longest, states))
     norms, backward = np.empty(longest), np.empty((states, ages))
     ahead = np.empty((states, ages + 1))  # emission times backward; the oldest age stands twice
-    switches, total = np.zeros((states, states)), 0.0
+    switches, total = np.zeros((states, states)), np.zeros(len(offsets) - 1)
     for track in range(len(offsets) - 1):
         first, count = offsets[track], offsets[track + 1] - offsets[track]
         for n in range(count):
@@ -150,7 +152,7 @@ def _smooth(
                     norm += forward[n, j, age]
                 marginal[n, j] = mass
             norms[n] = norm
-            total += np.log(norm)
+            total[track] += np.log(norm)
         backward[:] = 1.0
         for n in range(count - 1, -1, -1):
             t, scale = first + n, 1 / norms[n]

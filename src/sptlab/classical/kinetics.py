@@ -4,7 +4,9 @@ Clusters of windows propose the states. A hidden Markov chain, in which each sta
 of motion, then counts every step once: overlapping windows would make any cluster look persistent.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +25,7 @@ from sptlab.options import Options
 from sptlab.tracks import Tracks
 
 BLOCK, MARGIN = 100_000, 10_000  # points labelled at a time, and those read on either side
+NOISE_SHARES = (0.0, 0.5, 0.75, 0.9)  # of the lowest point of the spectra; tried for a spread of D
 SOUND, NO_GAIN = "borne out", "no better than fewer states"
 
 
@@ -96,6 +99,14 @@ class Kinetics:
         settings = plan.iterations, plan.tolerance, laws.stages
         return baum_welch(tracks, laws, self.chain, lambda _: density, lambda *_: laws, *settings)
 
+    def misfit(self, tracks: Tracks) -> float:
+        """How much better, in nats, one state of the tracks' own describes them than these do."""
+        own = Laws.guess(
+            tracks, np.ones((len(tracks.frames), 1)), self.laws.lags, self.laws.freedom
+        )
+        single = Kinetics(own, Chain.sticky(1, 1)).fitted(tracks, 3, 0).posterior
+        return single.log_likelihood - self.posterior(tracks).log_likelihood
+
     def switches(self, tracks: Tracks, plan: Plan) -> Switches:
         """Expected counts, which include the visits that are too unsure to show in the labels.
 
@@ -135,7 +146,6 @@ def find_states(
         return Kinetics(laws, chain).fitted(tracks, iterations, plan.tolerance)
 
     best = fit(guess(np.ones((len(tracks.frames), 1))), plan.iterations)
-    rival = _with_spread(tracks, best.law)
     fine = guess(embedding.clusters(tracks, plan.fine_clusters, seed))
     rows, found = [_evidence(tracks, best)], [Kinetics(best.law, best.chain)]
     for count in range(2, (states or plan.most_states) + 1):
@@ -148,7 +158,7 @@ def find_states(
         if not states and rows[-1]["bic"] > rows[-2]["bic"]:
             break
     table = pd.DataFrame(rows)
-    table["verdict"] = _verdicts(table, rival, plan)
+    table["verdict"] = _verdicts(table, cache(lambda k: _with_spread(tracks, found[k])), plan)
     kept = found[(states or table["states"][table["verdict"] == SOUND].max()) - 1]
     best = kept.fitted(tracks, plan.final_iterations, plan.final_tolerance)
     order = slow_to_fast(tracks, best.posterior.probability, max(embedding.window // 3, 1))
@@ -188,11 +198,27 @@ def _with_rare(tracks: Tracks, fit: Fit[Laws], fine: Laws) -> Laws:
     )
 
 
-def _with_spread(tracks: Tracks, law: Laws) -> float:
-    """The log likelihood of one state whose step size is log-normal among the tracks."""
-    nodes, scales = np.linspace(-6, 6, 25), np.linspace(-6, 6, 601)
-    scaled = (replace(law, variance=law.variance * np.exp(node)) for node in nodes)
-    each = [np.bincount(tracks.owner, one.log_density(tracks)[:, 0, -1]) for one in scaled]
+def _with_spread(tracks: Tracks, kinetics: Kinetics) -> float:
+    """The log likelihood of these states if mobility is log-normal among the tracks.
+
+    The localisation error does not scale with it, so slow tracks have another law than fast ones.
+    """
+    if len(tracks) < 3:
+        return -np.inf
+    laws, best = kinetics.laws, -np.inf
+    nodes = np.linspace(-4, 4, 13)
+    for noise in laws.spectrum().min() * np.array(NOISE_SHARES):
+        each = (replace(kinetics, laws=laws.scaled(np.exp(node), noise)) for node in nodes)
+        likelihood = _log_normal(nodes, np.array([k.posterior(tracks).by_track for k in each]))
+        if likelihood < best:
+            break
+        best = likelihood
+    return best
+
+
+def _log_normal(nodes: np.ndarray, each: np.ndarray) -> float:
+    """Sum log likelihoods, (log scales, tracks), over the normal distribution that fits best."""
+    scales = np.linspace(nodes[0], nodes[-1], 401)
     curves = CubicSpline(nodes, each)(scales)
     peaks = curves.max(axis=0)
     likelihood = np.exp((curves - peaks).clip(-200))
@@ -222,13 +248,16 @@ def _evidence(tracks: Tracks, fit: Fit[Laws]) -> dict[str, Any]:
     }
 
 
-def _verdicts(table: pd.DataFrame, rival: float, plan: Plan) -> np.ndarray:
-    added = table["parameters"] - table["parameters"][0]
+def _verdicts(table: pd.DataFrame, rival: Callable[[int], float], plan: Plan) -> np.ndarray:
+    """`rival` gives the log likelihood of a row's states with a spread of D."""
     faults = {
         NO_GAIN: table["bic"] > table["bic"].cummin(),
         "a state is too brief": table["shortest_dwell_frames"] < plan.least_dwell,
         "frames cannot be told apart": table["lowest_confidence"] < plan.least_confidence,
-        "no better than one state whose D varies among tracks": (added > 0)
-        & (table["log_likelihood"] - added < rival),
     }
-    return np.select(list(faults.values()), list(faults), SOUND)
+    verdicts = np.select(list(faults.values()), list(faults), SOUND).astype(object)
+    for row in np.flatnonzero(verdicts == SOUND):
+        fair = table["log_likelihood"][row] - table["parameters"][row] + table["parameters"]
+        if any(rival(fewer) > fair[fewer] for fewer in range(row)):
+            verdicts[row] = "no better than fewer states whose D varies among tracks"
+    return verdicts

@@ -32,7 +32,9 @@ def obtain(tracks: Tracks, settings: Settings) -> tuple[Segmentation, pd.DataFra
         mask = BrownianMask(**settings.mask.model_dump())
         model = replace(model, finder=model.finder.model_copy(update={"mask": mask}))
     elif not named and settings.states in (None, model.count):
-        return model.adapted(tracks), None
+        model = model.adapted(tracks)
+        model.require_fit(tracks)
+        return model, None
     count = settings.states or (None if named else model.count)
     model, found = model.with_states(tracks, count, settings.seed, within or None)
     return model, found.criteria

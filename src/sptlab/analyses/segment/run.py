@@ -68,7 +68,7 @@ def run(survey: Survey, settings: Settings) -> Findings:
             "that was left out, or in no whole window. Shares are of the other points."
         )
     chosen = criteria is not None and not settings.states and "verdict" in criteria
-    origin = "as many as the tracks can tell apart" if chosen else "as given"
+    origin = "as many as the tracks can tell apart" if chosen else "as given or saved"
     per_point["state"] = pd.array(per_point["state"], dtype="Int64")
     return Findings(
         title="States of motion",

@@ -45,7 +45,7 @@ def state_table(
         for name, values in {
             "D": (diffusion.value, *diffusion.interval),
             "alpha": (alpha.value, *np.clip(alpha.interval, 0, 2)),
-            "dwell": dwell if len(dwells) > 1 else dwell * np.nan,
+            "dwell": dwell if len(dwells) > 1 and own.any() else dwell * np.nan,
         }.items():
             row |= dict(zip((name, f"{name}_q05", f"{name}_q95"), values, strict=True))
         rows.append(row | {"confidence": labels.confidence[own].mean() if own.any() else np.nan})
@@ -63,7 +63,7 @@ def _fit(tracks: Tracks, which: np.ndarray, camera: CameraFit) -> tuple[Pooled, 
 def transition_table(switches: Switches, dt: float) -> pd.DataFrame:
     source, target = np.nonzero(~np.eye(len(switches.counts), dtype=bool))
     count, frames = switches.counts[source, target], switches.counts.sum(axis=1)[source]
-    rate = count / np.where(frames, frames, np.nan) / dt
+    rate = count / np.where(frames >= 5, frames, np.nan) / dt
     return pd.DataFrame({"from": source, "to": target, "count": count.round(2), "rate": rate})
 
 

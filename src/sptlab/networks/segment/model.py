@@ -22,6 +22,7 @@ from sptlab.tracks import Tracks
 
 FILE = "states.json"
 SAMPLE = 200_000  # points that states are learnt from; every point is labelled
+MISFIT = 0.05  # nats a point; about what a D that is 40% off costs
 ENOUGH = 5000  # points; a chain that is fitted to fewer grows too sure of them
 
 AnyFinder = Annotated[ChainFinder | CosineFinder, Field(discriminator="kind")]
@@ -124,6 +125,17 @@ class Segmentation:
             return self
         part = sample(self._narrowed(tracks)[0], SAMPLE)
         return replace(self, levels=(self.finder.adapted(self.levels[0], part),))
+
+    def require_fit(self, tracks: Tracks) -> None:
+        """Refuse tracks that move otherwise: they would still be dealt out among the states."""
+        if not isinstance(self.finder, ChainFinder) or self.kept or self.count == 1:
+            return
+        part = sample(self._narrowed(tracks)[0], SAMPLE)
+        if self.finder.kinetics(self.levels[0]).misfit(part) > MISFIT * len(part.frames) + 30:
+            raise SptlabError(
+                "The saved states do not describe these tracks: one state of their own fits them "
+                "clearly better. Leave out weights=, and give both sets of files together."
+            )
 
     def switches(self, tracks: Tracks, labels: Labels) -> Switches:
         if not isinstance(self.finder, ChainFinder) or self.kept or self.count == 1:
