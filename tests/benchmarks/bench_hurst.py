@@ -1,0 +1,34 @@
+"""Accuracy of `analyze hurst` with no option set: python tests/benchmarks/bench_hurst.py."""
+
+import numpy as np
+
+import sptlab
+from sptlab.training.config import build, compose
+
+# name: tracks, steps, H, exposure, localisation error in steps
+CASES = {
+    "no camera": (2000, 100, "[0,1]", 0, 0),
+    "full blur, noise 0.3": (2000, 100, "[0,1]", 1, 0.3),
+    "noise 0.7": (2000, 100, "[0,1]", 0, 0.7),
+    "Brownian, full blur": (500, 100, 0.5, 1, 0),
+    "Brownian, noise 0.7": (500, 100, 0.5, 0, 0.7),
+    "H = 0.3, short": (500, 15, 0.3, 0, 0),
+}
+
+
+def scores(table, truth):
+    known = table["hurst"].notna()
+    covered = (table["hurst_q05"] <= truth) & (truth <= table["hurst_q95"])
+    return f"MAE {(table['hurst'] - truth).abs().mean():.3f}, covers {covered[known].mean():.3f}"
+
+
+for name, (count, *values) in CASES.items():
+    keys = ("steps", "hurst", "exposure", "localization_error")
+    overrides = [f"data.{key}={value}" for key, value in zip(keys, values, strict=True)]
+    parts = build(compose([*overrides, "data.step_size=1"])["data"], "data").parts(count, 7)
+    paths = np.concatenate([part.positions for part in parts]).reshape(count, -1, 2)
+    truth = np.concatenate([part.channels["hurst"] for part in parts]).reshape(count, -1)
+    result = sptlab.analyze("hurst", sptlab.Tracks.from_stack(paths))
+    whole = scores(result.tables["tracks"], truth[:, 0])
+    windows = scores(result.tables["points"], truth.ravel())
+    print(f"{name:22} median {result.summary['hurst']:.3f}; tracks {whole}; windows {windows}")
