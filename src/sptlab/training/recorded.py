@@ -13,8 +13,8 @@ from sptlab.errors import SptlabError, unknown
 from sptlab.io import read
 from sptlab.options import Options
 from sptlab.simulate.batch import Batch, Domain, windows
+from sptlab.simulate.camera import EXPOSURE, NOISE
 from sptlab.tracks import Tracks
-from sptlab.training.data import without_truth
 
 
 class Recorded(Options):
@@ -35,8 +35,9 @@ class Recorded(Options):
     def tracks(self) -> Tracks:
         """With the targets and the camera as its channels; labels become 0, 1, ... in order."""
         tracks = read(self.path, **{key: v for key, v in self.read.items() if v is not None})
-        channels = dict(without_truth(tracks).channels)
-        for name, column in self.targets.items():
+        camera = {name: name for name in (EXPOSURE, NOISE) if name in tracks.channels}
+        channels = {}
+        for name, column in (camera | self.targets).items():
             matches = [c for c in tracks.channels if c.casefold() == column.casefold()]
             if not matches:
                 raise SptlabError(

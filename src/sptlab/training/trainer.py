@@ -95,3 +95,7 @@ class Progress(pl.Callback):
     def on_train_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         self.bar.set_postfix(trainer.progress_bar_metrics, refresh=False)
         self.bar.close()
+
+    def on_exception(self, *_: Any, **__: Any) -> None:
+        if hasattr(self, "bar"):
+            self.bar.close()
