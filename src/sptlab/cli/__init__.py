@@ -14,7 +14,7 @@ COMMANDS = {
     "simulate": ("simulate", "data=NAME out=FILE.csv", "write tracks with their ground truth"),
     "analyze": ("tracks", "METHOD PATH... [key=value ...]", "apply a method to your tracks"),
     "inspect": ("tracks", "PATH... [key=value ...]", "show what is read, and what methods can use"),
-    "export": ("export", "RUN [out=FILE.onnx]", "write a run's network as ONNX"),
+    "export": ("export", "RUN [out=FILE.onnx]", "write a calibration network as ONNX"),
 }
 EXAMPLES = """Examples:
   sptlab train experiment=hurst

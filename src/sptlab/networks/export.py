@@ -41,7 +41,10 @@ class Graph(nn.Module):
 
 def export(weights: Path, out: Path) -> str:
     """Write the network once onnxruntime agrees with torch at two shapes; describe its ends."""
-    network, domain = store.load(Calibrator, weights)
+    try:
+        network, domain = store.load(Calibrator, weights)
+    except SptlabError as error:
+        raise SptlabError(f"{error} Only runs of the calibrate_* experiments export.") from None
     graph, (fewest, most) = Graph(network).eval(), (steps + 1 for steps in domain.steps)
     examples = [graph.example(2, most), graph.example(5, fewest)]
     axes = {name: {0: "windows"} for name in ("positions", *graph.outputs)}
