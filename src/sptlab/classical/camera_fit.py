@@ -7,6 +7,7 @@ noisy Brownian ones are taken for each other.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numba
@@ -60,7 +61,7 @@ class CameraFit:
         low, high = min(self.quantile(values, 0.05), best), max(self.quantile(values, 0.95), best)
         return edges[np.searchsorted(nodes, low)], edges[np.searchsorted(nodes, high) + 1]
 
-    @property
+    @cached_property
     def best(self) -> Camera:
         """Blur and noise offset each other, so the noise is the median at the median exposure."""
         exposure = self.quantile(self.exposure, 0.5)

@@ -53,6 +53,10 @@ def dot_products(batch: Batch) -> torch.Tensor:
     saturate: of how rough the track is (H near 1) and of how far it spreads (H near 0).
     """
     steps, _ = _unit_steps(batch)
+    return _dot_products(steps, _roughness(steps))
+
+
+def _dot_products(steps: torch.Tensor, roughness: torch.Tensor) -> torch.Tensor:
     count = steps.shape[1]
     earlier = pad(steps, (0, 0, LAGS - 1, 0))
     products = sum(
@@ -62,19 +66,19 @@ def dot_products(batch: Batch) -> torch.Tensor:
     assert isinstance(products, torch.Tensor)
     path = pad(steps.cumsum(1), (0, 0, 1, 0))
     spread = (path - path.mean(1, keepdim=True)).square().sum(-1).mean(1).clamp(min=1e-5)
-    return _beside(products, [_roughness(steps).log(), spread.log() / math.log(count) * 2])
+    return _beside(products, [roughness.log(), spread.log() / math.log(count) * 2])
 
 
 def dot_products_and_camera(batch: Batch) -> torch.Tensor:
     """Also the length, the dimension, the exposure and the share of roughness that is noise."""
     steps, size = _unit_steps(batch)
     _, count, dims = steps.shape
-    zero = torch.zeros_like(size)
+    zero, roughness = torch.zeros_like(size), _roughness(steps)
     exposure, noise = (batch[name][:, 0] if name in batch else zero for name in (EXPOSURE, NOISE))
-    share = (6 * dims * (noise / size).square() / _roughness(steps)).clamp(max=3)
+    share = (6 * dims * (noise / size).square() / roughness).clamp(max=3)
     shape = [zero + math.log(count / 20), zero + dims - 2]
     camera = [2 * exposure - 1, (exposure + 1e-3).log() / 3, 2 * share, 2 * share.sqrt()]
-    return _beside(dot_products(batch), shape + camera)
+    return _beside(_dot_products(steps, roughness), shape + camera)
 
 
 @dataclass(frozen=True)

@@ -40,3 +40,8 @@ def generator(*key: int, device: torch.device | str = "cpu") -> torch.Generator:
     """An independent random stream for each key."""
     seed = np.random.SeedSequence(key).generate_state(1, np.uint64)[0]
     return torch.Generator(device).manual_seed(int(seed))
+
+
+def numpy_generator(rng: torch.Generator) -> np.random.Generator:
+    """A NumPy stream, seeded by one draw from `rng`."""
+    return np.random.default_rng(int(torch.randint(2**62, (), generator=rng, device=rng.device)))

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from sptlab.simulate.batch import Batch, Domain, generator, to_tracks
+from sptlab.simulate.batch import Batch, Domain, generator, numpy_generator, to_tracks
 from sptlab.simulate.fbm import Share, fbm_paths
 from sptlab.simulate.stream import POOL, TEST, VALIDATION, Range, Simulation
 from sptlab.tracks import AXES, Tracks
@@ -64,7 +64,7 @@ class Unlabelled(Simulation):
         return ceil(self.test_size / self.frames)
 
     def sample(self, count: int, rng: torch.Generator) -> Batch:
-        own = np.random.default_rng(int(torch.randint(2**62, (), generator=rng, device=rng.device)))
+        own = numpy_generator(rng)
         tracks = [self.track(index, own) for index in range(count)]
         columns = {name: np.stack([track[name] for track in tracks]) for name in tracks[0]}
         true = columns["positions"]

@@ -15,7 +15,7 @@ from pydantic import (
 
 from sptlab.errors import SptlabError
 from sptlab.options import Options
-from sptlab.simulate.batch import Batch, Domain, generator
+from sptlab.simulate.batch import Batch, Domain, generator, numpy_generator
 from sptlab.simulate.fbm import Share
 from sptlab.simulate.fields import FIELDS, Sampling, find_field
 from sptlab.simulate.prior import BOLTZMANN, Prior
@@ -116,7 +116,7 @@ class Traps(Simulation):
         return Domain((self.samples[0] - 1, self.samples[1] - 1), (self.trap.dims,), ideal)
 
     def sample(self, count: int, rng: torch.Generator) -> Batch:
-        own = np.random.default_rng(int(torch.randint(2**62, (), generator=rng, device=rng.device)))
+        own = numpy_generator(rng)
         fewest, most = self.samples
         # The longest window is the usual one, and gets half of the batches.
         samples = most if own.random() < 0.5 else own.choice(range(fewest, most + 1, GRAIN))

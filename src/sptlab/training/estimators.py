@@ -12,7 +12,6 @@ from sptlab.errors import SptlabError
 from sptlab.evaluation.base import Evaluator
 from sptlab.networks import store
 from sptlab.networks.base import Network, Prediction
-from sptlab.simulate.batch import Domain
 from sptlab.tracks import Tracks
 from sptlab.training.data import Data, without_truth
 from sptlab.training.module import Learner, Optimizer
@@ -61,13 +60,11 @@ class Trained:
 
     def __init__(self, network: Network, optimizer: dict[str, Any]) -> None:
         self.network, self.optimizer = network, Optimizer.parse(optimizer)
-        self.domain: Domain | None = None
 
     def fit(self, data: Data, evaluator: Evaluator, session: Session) -> None:
         sample = data.batch(session.seed, 0, 0, torch.device("cpu"))
         for name in set(self.network.targets) - set(sample):
             raise SptlabError(f"The network learns {name!r}, which this data set does not have.")
-        self.domain = data.domain
         session.fit(
             Learner(
                 self.network,
@@ -77,10 +74,10 @@ class Trained:
                 lambda: validation_scores(self, data, evaluator),
             )
         )
-        store.save(self.network, self.domain, session.folder / store.FILE)
+        store.save(self.network, data.domain, session.folder / store.FILE)
 
     def predict(self, tracks: Tracks) -> Prediction:
         return self.network.estimate_windows(tracks, tracks.offsets[:-1], tracks.lengths[0] - 1)
 
     def load(self, folder: Path) -> None:
-        self.network, self.domain = store.load(type(self.network), folder)
+        self.network, _ = store.load(type(self.network), folder)

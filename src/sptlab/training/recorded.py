@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 from pydantic import Field, PositiveInt
 
+from sptlab.classical.rolling import window_starts
 from sptlab.errors import SptlabError, unknown
 from sptlab.io import read
 from sptlab.options import Options
@@ -62,21 +63,20 @@ class Recorded(Options):
         for values in tracks.channels.values():
             bad |= np.isnan(values)
         bad_before = np.append(0, np.cumsum(bad))
-        ends = np.flatnonzero(tracks.run_length >= self.steps)
-        ends = ends[bad_before[ends + 1] == bad_before[ends - self.steps]]
-        if not len(ends):
+        first = window_starts(tracks, self.steps + 1)
+        first = first[bad_before[first + self.steps + 1] == bad_before[first]]
+        if not len(first):
             raise SptlabError(
                 f"No track has {self.steps} steps in a row with their targets. Lower data.steps."
             )
-        owner = tracks.owner[ends]
+        owner = tracks.owner[first]
         group = owner if self.split_by == "track" else tracks.source[owner]
         groups = np.random.default_rng(0).permutation(np.unique(group))  # whatever the run's seed
         test, validation = (
             max(round(share * len(groups)), share > 0)
             for share in (self.test_share, self.validation_share)
         )
-        apart = tracks.run_length[ends] % self.steps == 0
-        first = ends - self.steps
+        apart = tracks.run_length[first] % self.steps == 0
         return {
             "test": first[np.isin(group, groups[:test]) & apart],
             "validation": first[np.isin(group, groups[test : test + validation]) & apart],

@@ -11,8 +11,8 @@ from sptlab.analyses.calibrate.pooling import Camera, Pooled, Pooling
 from sptlab.analyses.calibrate.reader import Reader
 from sptlab.analyses.calibrate.windows import (
     Windows,
+    covariances,
     evident_noise,
-    lagged_covariance,
     noise_limit,
     turn_per_frame,
 )
@@ -122,13 +122,14 @@ def _within_reach(
 
     Beyond that range the network finds a wrong trap whose simulations look just like the data.
     """
-    variance = lagged_covariance(positions, frames, 0)
-    noise = evident_noise(positions, frames) if camera.noise is None else camera.noise
+    covariance = covariances(positions, frames, {1, 2, *(w.stride for w in each)})
+    variance = covariance[0]
+    noise = evident_noise(covariance, len(frames)) if camera.noise is None else camera.noise
     if noise**2 >= variance:
         raise Unreadable(f"localization_error={noise:g} (µm) exceeds the bead's whole spread")
     motion = variance - noise**2
     # The share of its position that the bead keeps from one sample to the next
-    kept = {w.stride: lagged_covariance(positions, frames, w.stride) / motion for w in each}
+    kept = {w.stride: covariance[w.stride] / motion for w in each}
     least_step = noise / reader.trap.noise[1]
     each = [w for w in each if not noise or 2 * motion * (1 - kept[w.stride]) > least_step**2]
     if not each:

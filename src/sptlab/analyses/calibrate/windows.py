@@ -24,19 +24,21 @@ def noise_limit(positions: np.ndarray, frames: np.ndarray) -> float:
     return float(np.sqrt((max(size - 4 * product, 0) + chance * size) / 6))
 
 
-def lagged_covariance(positions: np.ndarray, frames: np.ndarray, lag: int) -> float:
-    """Per axis, from the MSD, which is far steadier than the products at short lags."""
-    later = np.searchsorted(frames, frames + lag).clip(max=len(frames) - 1)
-    pairs = frames[later] == frames + lag
-    msd = np.mean((positions[later] - positions)[pairs] ** 2) if pairs.any() else np.nan
-    return float(positions.var(axis=0).mean() - msd / 2)
+def covariances(positions: np.ndarray, frames: np.ndarray, lags: set[int]) -> dict[int, float]:
+    """By lag, 0 included, and per axis. From the MSD, which is far steadier than the products."""
+    result = {0: float(positions.var(axis=0).mean())}
+    for lag in lags:
+        later = np.searchsorted(frames, frames + lag).clip(max=len(frames) - 1)
+        pairs = frames[later] == frames + lag
+        msd = np.mean((positions[later] - positions)[pairs] ** 2) if pairs.any() else np.nan
+        result[lag] = float(result[0] - msd / 2)
+    return result
 
 
-def evident_noise(positions: np.ndarray, frames: np.ndarray) -> float:
+def evident_noise(c: dict[int, float], samples: int) -> float:
     """The localisation error that is surely there: variance that the decay does not explain."""
-    c0, c1, c2 = (lagged_covariance(positions, frames, lag) for lag in range(3))
-    clear = c2 > 5 * c0 / np.sqrt(len(frames))
-    return float(np.sqrt(max(c0 - c1**2 / c2, 0))) if clear else 0.0
+    clear = c[2] > 5 * c[0] / np.sqrt(samples)
+    return float(np.sqrt(max(c[0] - c[1] ** 2 / c[2], 0))) if clear else 0.0
 
 
 def turn_per_frame(positions: np.ndarray, frames: np.ndarray) -> float:

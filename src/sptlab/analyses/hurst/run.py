@@ -17,6 +17,7 @@ from sptlab.classical.camera_fit import CameraFit
 from sptlab.classical.distribution import MOMENTS, Density, moments
 from sptlab.classical.fbm_likelihood import Steps
 from sptlab.classical.hurst import bayes
+from sptlab.classical.rolling import window_starts
 from sptlab.tracks import Tracks
 
 CAMERA_STEPS = 100_000  # the camera then adds under 0.01 to the error of H
@@ -59,9 +60,10 @@ def run(survey: Survey, settings: Settings) -> Findings:
             continue
         long = np.bincount(owner, minlength=len(part)) >= enough
         for name, curves in reader.curves(fit.best, np.median(roughness[owner])).items():
-            each = moments(per_point[name][centres], owner, len(part))
+            values = per_point[name][centres]
+            each = moments(values, owner, len(part))
             per_track[MATCHED[name]][rows[long]] = curves.match(each[long])
-            pooled = moments(per_point[name][centres], 0 * owner, 1)
+            pooled = moments(values, 0 * owner, 1)
             files[-1][MATCHED[name]] = curves.match(pooled)[0]
             own = {"moment": MOMENTS, "value": pooled[0], "hurst": curves.match_each(pooled[0])}
             matches.append(pd.DataFrame({"file": source.name, "quantity": name} | own))
@@ -106,9 +108,9 @@ def _whole_tracks(
 
 def _moving_windows(tracks: Tracks, keep: np.ndarray, steps: int) -> np.ndarray:
     """The first points of the gap-free windows in which the position changes."""
-    starts = np.flatnonzero((tracks.run_length >= steps) & keep[tracks.owner]) - steps
+    starts = window_starts(tracks, steps + 1)
     moves = np.append(0, np.cumsum(np.diff(tracks.positions, axis=0).any(axis=1)))
-    return starts[moves[starts + steps] > moves[starts]]
+    return starts[keep[tracks.owner[starts]] & (moves[starts + steps] > moves[starts])]
 
 
 def _median(hurst: np.ndarray) -> Estimate:
