@@ -22,7 +22,7 @@ def kmeans_loss(latent: torch.Tensor, rank: int, capturing: bool = False) -> tor
     """Tr(ZᵀZ) - Tr(FᵀZᵀZF) per window: by Ky Fan, all but the `rank` largest eigenvalues."""
     if capturing:  # an eigensolver would wait for the GPU
         gram = latent.double().T @ latent.double()
-        rest = gram.trace() - (gram * _leading(gram.detach(), rank)).sum()
+        rest = gram.diagonal().sum() - (gram * _leading(gram.detach(), rank)).sum()
         return rest.float() / len(latent)
     with torch.autocast(latent.device.type, enabled=False):  # it has no half precision
         latent = latent.to(torch.promote_types(latent.dtype, torch.float32))
