@@ -1,5 +1,5 @@
 # Fractional Brownian motion. A pair is a range to draw from; one number fixes the value.
-_target_: sptlab.simulate.fbm.Fbm
+_target_: sptlab.components.FbmData
 steps: 15
 dims: 2
 hurst: [0.0, 1.0]

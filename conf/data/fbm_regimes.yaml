@@ -1,5 +1,5 @@
 # Subdiffusive, Brownian and superdiffusive fBm with equal step sizes, one after another.
-_target_: sptlab.simulate.switching.FbmRegimes
+_target_: sptlab.components.FbmRegimesData
 alpha: {sub: 0.5, normal: 1.0, super: 1.5}
 angle_alpha: null
 angle_step: 1.0 # degrees

@@ -1,5 +1,5 @@
 # fBm in cages, with hops between them after heavy-tailed waits. A pair is a range to draw from.
-_target_: sptlab.simulate.gel.Gel
+_target_: sptlab.components.GelData
 steps: 1000
 dims: 2
 hurst: [0.15, 0.35]

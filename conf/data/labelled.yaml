@@ -1,5 +1,5 @@
 # Windows of your own tracks, with the class of each in the column `label`.
-_target_: sptlab.training.recorded.Recorded
+_target_: sptlab.components.RecordedData
 path: ??? # a file, a folder, a glob, or a list of them
 read: {dt: null, pixel_size: null, unit: null}
 targets: {label: label}

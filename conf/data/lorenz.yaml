@@ -1,4 +1,4 @@
-_target_: sptlab.simulate.chaos.Chaos
+_target_: sptlab.components.ChaosData
 flow: lorenz
 constants: [10.0, 28.0, 2.6666666666666665] # σ, ρ, β
 dt: 0.01

@@ -1,5 +1,5 @@
 # Short tracks with one switch among immobile, confined, free and directed motion.
-_target_: sptlab.simulate.switching.ModeSwitch
+_target_: sptlab.components.ModeSwitchData
 diffusion: 2.0 # pixels² per frame
 confinement: 0.7 # CE = √(4DΔt) / radius
 drift: 0.8 # DE = vΔt / √(4DΔt)

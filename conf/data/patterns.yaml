@@ -1,5 +1,5 @@
 # Brownian motion, circles and jumps of the same mean squared step.
-_target_: sptlab.simulate.switching.Patterns
+_target_: sptlab.components.PatternsData
 duration: [30, 90] # frames until the pattern is drawn anew
 half_turn: 30
 frames: 10000

@@ -1,5 +1,5 @@
 # Your own tracks.
-_target_: sptlab.training.recorded.Recorded
+_target_: sptlab.components.RecordedData
 path: ??? # a file, a folder, a glob, or a list of them
 read: # options of sptlab.read; add another with +data.read.NAME=
   dt: null

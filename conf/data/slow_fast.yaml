@@ -1,5 +1,5 @@
 # Four-state switching diffusion in µm: a slow variant, then a fast one.
-_target_: sptlab.simulate.switching.SlowFast
+_target_: sptlab.components.SlowFastData
 diffusion: [0.006, 0.025, 0.1, 0.4] # µm²/s
 occupancy:
   slow: [0.5, 0.45, 0.05, 0.0]

@@ -1,5 +1,5 @@
 # Anomalous, confined, directed and normal diffusion, with a low localisation error.
-_target_: sptlab.simulate.conditions.Modes
+_target_: sptlab.components.ModesData
 diffusion: 9.0 # µm²/s; a step is 0.77 µm on each axis
 activity: [1.0, 17.0] # v²T / 4D, with T the track's duration
 boundedness: [1.0, 6.0] # DT / radius²

@@ -1,5 +1,5 @@
 # fBm or scaled Brownian motion that turns Brownian. A pair is a range; one number fixes the value.
-_target_: sptlab.simulate.transition.Transition
+_target_: sptlab.components.TransitionData
 steps: 1700 # the paper also trains on 2000 and 2300
 dims: 1
 processes: [fbm, sbm] # also box, well and directed

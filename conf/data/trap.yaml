@@ -1,5 +1,5 @@
 # A bead in a force field; each field's own file fills in the rest. A pair is a range to draw from.
-_target_: sptlab.simulate.trap.Traps
+_target_: sptlab.components.TrapData
 trap:
   field: ???
   dims: 1

@@ -1,5 +1,5 @@
 # Three variants with the same four states and step lengths, which differ in persistence.
-_target_: sptlab.simulate.conditions.Variants
+_target_: sptlab.components.VariantsData
 diffusion: [0.006, 0.025, 0.1, 0.4] # µm²/s
 redraw: 0.1
 variants:

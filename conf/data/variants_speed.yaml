@@ -1,5 +1,5 @@
 # Whole tracks of a slow and a fast variant of four-state switching diffusion, in µm.
-_target_: sptlab.simulate.conditions.Variants
+_target_: sptlab.components.VariantsData
 diffusion: [0.006, 0.025, 0.1, 0.4] # µm²/s
 redraw: 0.1
 variants:

@@ -1,3 +1,3 @@
-_target_: sptlab.evaluation.calibration.Calibration
+_target_: sptlab.components.CalibrationEvaluator
 errors: ??? # parameter: ln, log10, or the unit in which its difference counts
 parameters: ${data.trap.parameters}

@@ -1,1 +1,1 @@
-_target_: sptlab.evaluation.changepoint.ChangePoint
+_target_: sptlab.components.ChangePointEvaluator

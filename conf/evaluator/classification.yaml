@@ -1,3 +1,3 @@
-_target_: sptlab.evaluation.classification.Classification
+_target_: sptlab.components.ClassificationEvaluator
 target: hurst
 thresholds: [0.4, 0.6] # subdiffusive, diffusive, superdiffusive

@@ -1,1 +1,1 @@
-_target_: sptlab.evaluation.denoising.Denoising
+_target_: sptlab.components.DenoisingEvaluator

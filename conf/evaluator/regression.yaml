@@ -1,2 +1,2 @@
-_target_: sptlab.evaluation.regression.Regression
+_target_: sptlab.components.RegressionEvaluator
 target: hurst

@@ -1,1 +1,1 @@
-_target_: sptlab.evaluation.segmentation.Segmentation
+_target_: sptlab.components.SegmentationEvaluator

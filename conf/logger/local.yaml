@@ -1,1 +1,1 @@
-_target_: sptlab.training.monitors.Local
+_target_: sptlab.components.LocalLogger

@@ -1,4 +1,4 @@
-_target_: sptlab.training.monitors.Wandb
+_target_: sptlab.components.WandbLogger
 project: sptlab
 entity: null
 mode: null # WANDB_MODE if set; else online when logged in, and offline when not

@@ -1,6 +1,6 @@
-_target_: sptlab.training.fingerprint.TrainedPerFold
+_target_: sptlab.components.NetworkPerFold
 network:
-  _target_: sptlab.networks.classifier.Classifier
+  _target_: sptlab.components.Classifier
   kind: bilstm
   widths: [32]
   classes: 4 # at most

@@ -1,6 +1,6 @@
-_target_: sptlab.training.estimators.Trained
+_target_: sptlab.components.NetworkEstimator
 network:
-  _target_: sptlab.networks.calibrate.Calibrator
+  _target_: sptlab.components.Calibrator
   trap: ${data.trap}
   samples: ${data.samples}
   features: ${data.trap.field} # `general` serves any field

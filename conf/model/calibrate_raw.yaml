@@ -1,7 +1,7 @@
 # Argun et al. (2020): raw positions, and Adam on the squared error.
-_target_: sptlab.training.estimators.Trained
+_target_: sptlab.components.NetworkEstimator
 network:
-  _target_: sptlab.networks.calibrate.Calibrator
+  _target_: sptlab.components.Calibrator
   trap: ${data.trap}
   samples: ${data.samples}
   features: raw

@@ -1,6 +1,6 @@
-_target_: sptlab.training.estimators.Trained
+_target_: sptlab.components.NetworkEstimator
 network:
-  _target_: sptlab.networks.changepoint.ChangeNetwork
+  _target_: sptlab.components.ChangeNetwork
   block: 10
   recurrent: [32, 32]
   dropout: 0.0

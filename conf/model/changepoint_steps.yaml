@@ -1,7 +1,7 @@
 # The paper's network. Its widths are not in the text that we had, so they are ours.
-_target_: sptlab.training.estimators.Trained
+_target_: sptlab.components.NetworkEstimator
 network:
-  _target_: sptlab.networks.changepoint.ChangeNetwork
+  _target_: sptlab.components.ChangeNetwork
   block: null
   recurrent: [64, 64]
   dropout: 0.2

@@ -1,6 +1,6 @@
-_target_: sptlab.training.estimators.Formula
+_target_: sptlab.components.FunctionEstimator
 function:
-  _target_: sptlab.classical.dcmss.DcMss
+  _target_: sptlab.components.DcMss
   window: 11
   smoothing: 2.0
   percentile: 95.0

@@ -1,4 +1,4 @@
-_target_: sptlab.training.segmenter.Segmenter
+_target_: sptlab.components.SegmentEstimator
 network:
   window: ${data.window}
   positions: aligned # rotated and mirrored; or shifted, or unused

@@ -1,7 +1,7 @@
 # Han et al. (2020): dense layers of n, n - 1 and n - 2 neurons for n steps.
-_target_: sptlab.training.estimators.Trained
+_target_: sptlab.components.NetworkEstimator
 network:
-  _target_: sptlab.networks.hurst.HurstNetwork
+  _target_: sptlab.components.HurstNetwork
   features: radial
   steps: ${data.steps}
   recurrent: []

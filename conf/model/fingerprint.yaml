@@ -1,5 +1,5 @@
 # `sptlab analyze fingerprint` uses this recipe too.
-_target_: sptlab.training.fingerprint.Fingerprinter
+_target_: sptlab.components.FingerprintEstimator
 recipe:
   added: true # six features beside the paper's 17
   hmm: true

@@ -1,5 +1,5 @@
 # The 17 features, standardised, and a logistic regression.
-_target_: sptlab.training.fingerprint.Fingerprinter
+_target_: sptlab.components.FingerprintEstimator
 recipe:
   added: false
   hmm: true

@@ -1,6 +1,6 @@
-_target_: sptlab.training.estimators.Trained
+_target_: sptlab.components.NetworkEstimator
 network:
-  _target_: sptlab.networks.hurst.HurstNetwork
+  _target_: sptlab.components.HurstNetwork
   features: dot_products
   recurrent: [32, 32]
   dense: [64, 64, 64]

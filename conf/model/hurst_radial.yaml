@@ -1,7 +1,7 @@
 # The paper fixes the input, five hidden layers, two models and their rule. The rest is ours.
-_target_: sptlab.training.estimators.Trained
+_target_: sptlab.components.NetworkEstimator
 network:
-  _target_: sptlab.networks.hurst.HurstNetwork
+  _target_: sptlab.components.HurstNetwork
   features: radial
   recurrent: [32, 32]
   dense: [32, 32, 32]

@@ -1,4 +1,4 @@
-_target_: sptlab.training.estimators.Formula
+_target_: sptlab.components.FunctionEstimator
 function:
-  _target_: sptlab.classical.hurst.likelihood_estimate
+  _target_: sptlab.components.hurst_from_likelihood
   _partial_: true

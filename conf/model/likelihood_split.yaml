@@ -1,4 +1,4 @@
-_target_: sptlab.training.estimators.Formula
+_target_: sptlab.components.FunctionEstimator
 function:
-  _target_: sptlab.classical.change.likelihood_split
+  _target_: sptlab.components.likelihood_split
   _partial_: true

@@ -1,5 +1,5 @@
-_target_: sptlab.training.estimators.Formula
+_target_: sptlab.components.FunctionEstimator
 function:
-  _target_: sptlab.classical.smoothing.moving_average
+  _target_: sptlab.components.moving_average
   _partial_: true
   width: 3

@@ -1,5 +1,5 @@
-_target_: sptlab.training.estimators.Formula
+_target_: sptlab.components.FunctionEstimator
 function:
-  _target_: sptlab.classical.hurst.msd_estimate
+  _target_: sptlab.components.hurst_from_msd
   _partial_: true
   lags: 3

@@ -1,4 +1,4 @@
-_target_: sptlab.training.segmenter.Segmenter
+_target_: sptlab.components.SegmentEstimator
 network:
   window: 30 # points
   lags: [1, 2, 4, 8, 15]

@@ -1,7 +1,7 @@
 # A classical calibration that knows the centre and the data set's priors.
-_target_: sptlab.training.estimators.Formula
+_target_: sptlab.components.FunctionEstimator
 function:
-  _target_: sptlab.classical.traps.calibrate
+  _target_: sptlab.components.classical_calibration
   _partial_: true
   method: ???
   trap: ${data.trap}

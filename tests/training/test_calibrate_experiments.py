@@ -44,7 +44,7 @@ def test_a_run_can_name_the_users_own_code_and_no_other(home, monkeypatch):
     (home / "my_guess.py").write_text("def guess(tracks):\n  return {'k': tracks.dt * 10}")
     (home / "model").mkdir()
     function = {"_target_": "my_guess.guess", "_partial_": True}
-    model = {"_target_": "sptlab.training.estimators.Formula", "function": function}
+    model = {"_target_": "sptlab.components.FunctionEstimator", "function": function}
     (home / "model/guess.yaml").write_text(yaml.safe_dump(model))
     words = ["data=harmonic", "evaluator=calibration", "evaluator.errors={k:ln}", "debug=default"]
     run = sptlab.train("model=guess", *words)

@@ -20,6 +20,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from pydantic import ValidationError
 
+from sptlab.components import with_permanent_names
 from sptlab.errors import SptlabError, unknown
 from sptlab.home import user_folder
 from sptlab.options import explain
@@ -36,6 +37,11 @@ Config = dict[str, Any]
 def options_of(group: str) -> list[str]:
     paths = [path for path in [*_packaged(), *_own()] if path.is_relative_to(group)]
     return sorted(path.relative_to(group).with_suffix("").as_posix() for path in paths)
+
+
+def read_config(path: Path) -> Config:
+    """The plain values of a YAML file, with its `_target_`s under their permanent names."""
+    return with_permanent_names(yaml.safe_load(path.read_bytes()))
 
 
 def _literal(node: Any) -> Any:
@@ -66,7 +72,7 @@ def _packaged_targets() -> set[str]:
 
 
 def _named_in(paths: Iterable[Path]) -> set[str]:
-    return _targets([yaml.safe_load(path.read_bytes()) for path in paths])
+    return _targets([read_config(path) for path in paths])
 
 
 def _own() -> dict[Path, Path]:
@@ -162,7 +168,9 @@ def _unknown_key(key: str, overrides: Sequence[str], name: str) -> SptlabError:
 
 
 def resolve(config: DictConfig) -> Config:
-    plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    plain = with_permanent_names(
+        OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    )
     plain.pop("rank_by", None)  # a sweep's, and no part of a run
     for key in plain.keys() - KEYS:
         raise unknown("option", key, KEYS)
@@ -183,7 +191,7 @@ def compose_saved(folder: Path, overrides: Sequence[str]) -> Config:
     classes and functions that the packaged configs, or the user's own, name.
     """
     try:
-        saved = yaml.safe_load((folder / "config.yaml").read_bytes())
+        saved = read_config(folder / "config.yaml")
         saved = _literal({key: saved[key] for key in KEYS})
     except (yaml.YAMLError, KeyError, TypeError) as error:
         raise SptlabError(f"{folder / 'config.yaml'} is damaged: {error}") from None

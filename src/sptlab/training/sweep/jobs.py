@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
 from hydra.core.hydra_config import HydraConfig
 
 from sptlab.errors import SptlabError
-from sptlab.training.config import Config, with_own_folder
+from sptlab.training.config import Config, read_config, with_own_folder
 from sptlab.training.record import (
     TRACEBACK,
     read_record,
@@ -51,7 +50,7 @@ class Job:
 
     @property
     def config(self) -> Config:
-        return yaml.safe_load((self.folder / "config.yaml").read_bytes())
+        return read_config(self.folder / "config.yaml")
 
     def require_same(self, config: Config) -> None:
         """A config file may have changed since the job began. Its results would then mislead."""

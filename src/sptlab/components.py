@@ -1,0 +1,121 @@
+"""The permanent names that configs give as `_target_`, and where the code of each lives today.
+
+A config says `_target_: sptlab.components.HurstNetwork`. Run folders store their configs, so a name
+here never changes, while the code behind it is free to move.
+"""
+
+from pkgutil import resolve_name
+from typing import Any
+
+LOCATIONS = {
+    # Estimators, which are fitted and scored
+    "FunctionEstimator": "sptlab.training.estimators.Formula",
+    "NetworkEstimator": "sptlab.training.estimators.Trained",
+    "SegmentEstimator": "sptlab.training.segmenter.Segmenter",
+    "DriftHmm": "sptlab.training.clustering.DriftHmm",
+    "WindowKMeans": "sptlab.training.clustering.WindowKMeans",
+    "FingerprintEstimator": "sptlab.training.fingerprint.Fingerprinter",
+    "NetworkPerFold": "sptlab.training.fingerprint.TrainedPerFold",
+    # Functions from tracks to estimates, for FunctionEstimator
+    "hurst_from_likelihood": "sptlab.classical.hurst.likelihood_estimate",
+    "hurst_from_msd": "sptlab.classical.hurst.msd_estimate",
+    "likelihood_split": "sptlab.classical.change.likelihood_split",
+    "DcMss": "sptlab.classical.dcmss.DcMss",
+    "moving_average": "sptlab.classical.smoothing.moving_average",
+    "classical_calibration": "sptlab.classical.traps.calibrate",
+    # Networks. A weights file's header holds such a name too
+    "HurstNetwork": "sptlab.networks.hurst.HurstNetwork",
+    "ChangeNetwork": "sptlab.networks.changepoint.ChangeNetwork",
+    "Classifier": "sptlab.networks.classifier.Classifier",
+    "Calibrator": "sptlab.networks.calibrate.Calibrator",
+    # Data sets
+    "RecordedData": "sptlab.training.recorded.Recorded",
+    "FbmData": "sptlab.simulate.fbm.Fbm",
+    "HoskingFbmData": "sptlab.simulate.fbm.HoskingFbm",
+    "GelData": "sptlab.simulate.gel.Gel",
+    "TransitionData": "sptlab.simulate.transition.Transition",
+    "SlowFastData": "sptlab.simulate.switching.SlowFast",
+    "FbmRegimesData": "sptlab.simulate.switching.FbmRegimes",
+    "ModeSwitchData": "sptlab.simulate.switching.ModeSwitch",
+    "PatternsData": "sptlab.simulate.switching.Patterns",
+    "ChaosData": "sptlab.simulate.chaos.Chaos",
+    "ModesData": "sptlab.simulate.conditions.Modes",
+    "VariantsData": "sptlab.simulate.conditions.Variants",
+    "TrapData": "sptlab.simulate.trap.Traps",
+    # Evaluators
+    "RegressionEvaluator": "sptlab.evaluation.regression.Regression",
+    "ClassificationEvaluator": "sptlab.evaluation.classification.Classification",
+    "DenoisingEvaluator": "sptlab.evaluation.denoising.Denoising",
+    "ChangePointEvaluator": "sptlab.evaluation.changepoint.ChangePoint",
+    "SegmentationEvaluator": "sptlab.evaluation.segmentation.Segmentation",
+    "CrossValidationEvaluator": "sptlab.evaluation.fingerprint.Folds",
+    "CalibrationEvaluator": "sptlab.evaluation.calibration.Calibration",
+    # Loggers
+    "LocalLogger": "sptlab.training.monitors.Local",
+    "WandbLogger": "sptlab.training.monitors.Wandb",
+}
+
+# Format 1 named code by its module path. This table is the migration, and is frozen.
+FORMAT_1_TARGETS = {
+    "sptlab.classical.change.likelihood_split": "likelihood_split",
+    "sptlab.classical.dcmss.DcMss": "DcMss",
+    "sptlab.classical.hurst.likelihood_estimate": "hurst_from_likelihood",
+    "sptlab.classical.hurst.msd_estimate": "hurst_from_msd",
+    "sptlab.classical.smoothing.moving_average": "moving_average",
+    "sptlab.classical.traps.calibrate": "classical_calibration",
+    "sptlab.evaluation.calibration.Calibration": "CalibrationEvaluator",
+    "sptlab.evaluation.changepoint.ChangePoint": "ChangePointEvaluator",
+    "sptlab.evaluation.classification.Classification": "ClassificationEvaluator",
+    "sptlab.evaluation.denoising.Denoising": "DenoisingEvaluator",
+    "sptlab.evaluation.fingerprint.Folds": "CrossValidationEvaluator",
+    "sptlab.evaluation.regression.Regression": "RegressionEvaluator",
+    "sptlab.evaluation.segmentation.Segmentation": "SegmentationEvaluator",
+    "sptlab.networks.calibrate.Calibrator": "Calibrator",
+    "sptlab.networks.changepoint.ChangeNetwork": "ChangeNetwork",
+    "sptlab.networks.classifier.Classifier": "Classifier",
+    "sptlab.networks.hurst.HurstNetwork": "HurstNetwork",
+    "sptlab.simulate.chaos.Chaos": "ChaosData",
+    "sptlab.simulate.conditions.Modes": "ModesData",
+    "sptlab.simulate.conditions.Variants": "VariantsData",
+    "sptlab.simulate.fbm.Fbm": "FbmData",
+    "sptlab.simulate.fbm.HoskingFbm": "HoskingFbmData",
+    "sptlab.simulate.gel.Gel": "GelData",
+    "sptlab.simulate.switching.FbmRegimes": "FbmRegimesData",
+    "sptlab.simulate.switching.ModeSwitch": "ModeSwitchData",
+    "sptlab.simulate.switching.Patterns": "PatternsData",
+    "sptlab.simulate.switching.SlowFast": "SlowFastData",
+    "sptlab.simulate.transition.Transition": "TransitionData",
+    "sptlab.simulate.trap.Traps": "TrapData",
+    "sptlab.training.clustering.DriftHmm": "DriftHmm",
+    "sptlab.training.clustering.WindowKMeans": "WindowKMeans",
+    "sptlab.training.estimators.Formula": "FunctionEstimator",
+    "sptlab.training.estimators.Trained": "NetworkEstimator",
+    "sptlab.training.fingerprint.Fingerprinter": "FingerprintEstimator",
+    "sptlab.training.fingerprint.TrainedPerFold": "NetworkPerFold",
+    "sptlab.training.monitors.Local": "LocalLogger",
+    "sptlab.training.monitors.Wandb": "WandbLogger",
+    "sptlab.training.recorded.Recorded": "RecordedData",
+    "sptlab.training.segmenter.Segmenter": "SegmentEstimator",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in LOCATIONS:
+        raise AttributeError(f"sptlab has no component named {name!r}")
+    return resolve_name(LOCATIONS[name])
+
+
+def __dir__() -> list[str]:
+    return sorted(LOCATIONS)
+
+
+def with_permanent_names(config: Any) -> Any:
+    """A copy of a plain config in which every `_target_` of format 1 has its permanent name."""
+    if isinstance(config, list):
+        return [with_permanent_names(value) for value in config]
+    if not isinstance(config, dict):
+        return config
+    copy = {key: with_permanent_names(value) for key, value in config.items()}
+    if name := FORMAT_1_TARGETS.get(str(copy.get("_target_"))):
+        copy["_target_"] = f"{__name__}.{name}"
+    return copy
