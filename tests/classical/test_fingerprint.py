@@ -18,10 +18,11 @@ import sptlab
 from sptlab import FingerprintFeatures, Tracks
 from sptlab.classical.fingerprint.diameter import diameters
 from sptlab.classical.fingerprint.features import ADDED, PAPER, track_features
-from sptlab.classical.fingerprint.folds import Permutation, Split, confusions, macro_f1
+from sptlab.classical.fingerprint.folds import Permutation, Split
 from sptlab.classical.fingerprint.ranking import Discriminant
 from sptlab.classical.fingerprint.states import StepStates, step_lengths
 from sptlab.classical.hmm import Chain
+from sptlab.evaluation.metrics import confusions, macro_f1
 
 PLAIN = Path(__file__).parents[1] / "benchmarks" / "plain_fingerprint.py"
 plain_features = runpy.run_path(str(PLAIN))["plain_features"]

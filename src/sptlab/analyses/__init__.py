@@ -15,13 +15,20 @@ from sptlab.io import ReadOptions, read
 from sptlab.report.folder import require_unused
 from sptlab.tracks import Tracks
 
-METHODS = tuple(module.name for module in iter_modules(__path__) if module.ispkg)
+METHODS = {
+    "calibrate": "sptlab.analyses.calibrate.run",
+    "changepoint": "sptlab.analyses.changepoint.run",
+    "fingerprint": "sptlab.analyses.fingerprint.run",
+    "hurst": "sptlab.analyses.hurst.run",
+    "msd": "sptlab.analyses.msd.run",
+    "segment": "sptlab.analyses.segment.run",
+}
 
 
 def settings_of(method: str) -> type[CommonSettings]:
     if method not in METHODS:
         raise unknown("method", method, METHODS)
-    return import_module(f"sptlab.analyses.{method}.settings").Settings
+    return import_module(f"{METHODS[method].rpartition('.')[0]}.settings").Settings
 
 
 def analyze(method: str, *sources: Any, **options: Any) -> Result:
@@ -41,7 +48,7 @@ def analyze(method: str, *sources: Any, **options: Any) -> Result:
         tracks = read(list(sources), **reading)
 
     survey = Survey(tracks, settings.drift).screened_by(settings)
-    findings = import_module(f"sptlab.analyses.{method}.run").run(survey, settings)
+    findings = import_module(METHODS[method]).run(survey, settings)
     config = {"method": method, "files": [source.name for source in tracks.sources]}
     config |= ReadOptions.parse(reading).model_dump(mode="json", exclude_defaults=True)
     result = Result.of(survey, findings, config | settings.model_dump(mode="json", exclude={"out"}))

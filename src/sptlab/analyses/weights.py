@@ -18,7 +18,7 @@ class Weights(Generic[N]):
 
     @classmethod
     def load(cls, kind: type[N], shipped: str, run: Path | None) -> Self:
-        path = run.expanduser() if run else store.SHIPPED / f"{shipped}.safetensors"
+        path = run.expanduser() if run else store.shipped()[shipped]
         name = f"The network of {run}" if run else "The shipped network"
         return cls(*store.load(kind, path), name)
 

@@ -24,7 +24,7 @@ def export(arguments: Sequence[str]) -> None:
     from sptlab.networks import export, store
 
     run = Path(name).expanduser()
-    shipped = {path.stem: path for path in store.SHIPPED.glob("calibrate_*.safetensors")}
+    shipped = {key: path for key, path in store.shipped().items() if key.startswith("calibrate_")}
     if (run / store.FILE).is_file():
         weights, out = run / store.FILE, run / "model.onnx"
     elif name in shipped:

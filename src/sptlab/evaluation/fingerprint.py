@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from sptlab.classical.fingerprint.folds import confusions, macro_f1
 from sptlab.classical.fingerprint.ranking import Discriminant
 from sptlab.evaluation.base import Evaluator, column, per_track
+from sptlab.evaluation.metrics import confusions, macro_f1
 from sptlab.networks.base import Prediction
 from sptlab.report import classes
 from sptlab.report.confusion import confusion, shares

@@ -16,6 +16,20 @@ def coverage(low: np.ndarray, high: np.ndarray, truth: np.ndarray) -> float:
     return float(np.mean((low <= truth) & (truth <= high)))
 
 
+def confusions(
+    labels: np.ndarray, predicted: np.ndarray, folds: np.ndarray, count: int
+) -> np.ndarray:
+    """Tracks by fold, true class and predicted class."""
+    cells = (folds * count + labels) * count + predicted
+    return np.bincount(cells, minlength=(folds.max() + 1) * count**2).reshape(-1, count, count)
+
+
+def macro_f1(confusion: np.ndarray) -> float:
+    """Over the classes that have tracks."""
+    true, predicted = confusion.sum(axis=1), confusion.sum(axis=0)
+    return float(np.mean(2 * np.diag(confusion)[true > 0] / (true + predicted)[true > 0]))
+
+
 def autocorrelation(paths: np.ndarray) -> np.ndarray:
     """⟨X(t)·X(t + lag)⟩ about each track's mean: (tracks, points, dims) to (tracks, points)."""
     points = paths.shape[1]

@@ -12,6 +12,7 @@ from sptlab.options import Options
 from sptlab.simulate.batch import Batch, windows
 from sptlab.tracks import Tracks
 
+TINY = 1e-30  # a floor for divisors and logarithms in single precision
 POINTS_AT_ONCE = 16_000  # activations of this many points stay in the processor's cache
 
 # Column name -> a value per track or per point. "variant/name" is another estimate of "name".

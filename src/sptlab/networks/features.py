@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import torch
 from torch.nn.functional import pad
 
+from sptlab.networks.base import TINY
 from sptlab.simulate.batch import Batch
 from sptlab.simulate.camera import EXPOSURE, NOISE
 
 LAGS = 6
-TINY = 1e-30
 
 
 def _scaled_differences(series: torch.Tensor) -> torch.Tensor:

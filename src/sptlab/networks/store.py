@@ -13,9 +13,13 @@ from sptlab.networks.base import Network
 from sptlab.simulate.batch import Domain
 
 FILE = "model.safetensors"
-SHIPPED = Path(__file__).parent / "weights"
 
 N = TypeVar("N", bound=Network)
+
+
+def shipped() -> dict[str, Path]:
+    """The weights files that come with sptlab, by their names, such as `hurst`."""
+    return {path.stem: path for path in Path(__file__).parents[1].glob("**/weights/*.safetensors")}
 
 
 def save(network: Network, domain: Domain, path: Path) -> None:

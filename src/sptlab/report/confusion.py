@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from sptlab.classical.fingerprint.folds import confusions
+from sptlab.evaluation.metrics import confusions
 from sptlab.report.figures import Plot, plain
 
 if TYPE_CHECKING:

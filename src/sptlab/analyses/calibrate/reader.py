@@ -132,4 +132,4 @@ def _load(settings: Settings) -> Calibrator:
     if settings.field not in FIELDS:
         mend = "For a field of your own, give weights=RUN."
         raise SptlabError(f"{unknown('field', settings.field, FIELDS)} {mend}")
-    return store.load(Calibrator, store.SHIPPED / f"calibrate_{settings.field}.safetensors")[0]
+    return store.load(Calibrator, store.shipped()[f"calibrate_{settings.field}"])[0]

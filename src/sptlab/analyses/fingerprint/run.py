@@ -18,11 +18,12 @@ from sptlab.analyses.result import Estimate, Findings
 from sptlab.analyses.survey import Survey
 from sptlab.classical.acquisition import Acquisition
 from sptlab.classical.fingerprint.clusters import cluster
-from sptlab.classical.fingerprint.folds import FOLDS, confusions, macro_f1
+from sptlab.classical.fingerprint.folds import FOLDS
 from sptlab.classical.fingerprint.measured import Measured
 from sptlab.classical.fingerprint.model import Fingerprint, Recipe
 from sptlab.classical.fingerprint.states import StepStates
 from sptlab.errors import SptlabError
+from sptlab.evaluation.metrics import confusions, macro_f1
 from sptlab.report import classes
 from sptlab.report.confusion import confusion, shares
 from sptlab.report.figures import Plot

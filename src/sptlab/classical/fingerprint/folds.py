@@ -8,25 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from sptlab.evaluation.metrics import confusions, macro_f1
 from sptlab.work import progress
 
 FOLDS = 5
 MIXED = -1  # in place of the label of a movie that has several
 SIGNIFICANT = 0.05
-
-
-def confusions(
-    labels: np.ndarray, predicted: np.ndarray, folds: np.ndarray, count: int
-) -> np.ndarray:
-    """Tracks by fold, true class and predicted class."""
-    cells = (folds * count + labels) * count + predicted
-    return np.bincount(cells, minlength=(folds.max() + 1) * count**2).reshape(-1, count, count)
-
-
-def macro_f1(confusion: np.ndarray) -> float:
-    """Over the classes that have tracks."""
-    true, predicted = confusion.sum(axis=1), confusion.sum(axis=0)
-    return float(np.mean(2 * np.diag(confusion)[true > 0] / (true + predicted)[true > 0]))
 
 
 @dataclass(frozen=True)

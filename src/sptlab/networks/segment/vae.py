@@ -9,8 +9,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 from torch import nn
 from torch.nn.functional import pad
 
-from sptlab.networks.base import Network, Prediction
-from sptlab.networks.features import TINY
+from sptlab.networks.base import TINY, Network, Prediction
 from sptlab.networks.segment.shapes import align, msd, own_axes, squares
 from sptlab.options import Options
 from sptlab.simulate.batch import Batch
