@@ -20,7 +20,7 @@ METHODS = {
     "changepoint": "sptlab.analyses.changepoint.run",
     "fingerprint": "sptlab.analyses.fingerprint.run",
     "hurst": "sptlab.analyses.hurst.run",
-    "msd": "sptlab.analyses.msd.run",
+    "msd": "sptlab.methods.msd.analysis",
     "segment": "sptlab.analyses.segment.run",
 }
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from sptlab.classical.camera_fit import Camera
 from sptlab.classical.msd import Msd
-from sptlab.classical.rheology import compliance, moduli
+from sptlab.methods.msd.rheology import compliance, moduli
 from sptlab.simulate.camera import blurred_msd
 from sptlab.tracks import Tracks
 

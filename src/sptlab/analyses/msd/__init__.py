@@ -1,1 +1,0 @@
-"""Mean squared displacement, diffusion and microrheology."""

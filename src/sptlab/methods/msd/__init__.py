@@ -1,0 +1,1 @@
+"""Mean squared displacement: D, its exponent, confinement and microrheology."""
