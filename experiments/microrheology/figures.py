@@ -6,10 +6,10 @@ from functools import cache
 import numpy as np
 
 from sptlab.analyses.result import Result
-from sptlab.classical.distribution import MOMENTS, moments
 from sptlab.classical.msd import Msd
 from sptlab.classical.shape import anisotropy
 from sptlab.evaluation.base import per_track
+from sptlab.methods.hurst.distribution import MOMENTS, moments
 from sptlab.networks.base import Prediction
 from sptlab.report.charts import curves
 from sptlab.tracks import MICRON

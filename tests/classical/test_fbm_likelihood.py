@@ -7,8 +7,8 @@ from scipy.stats import multivariate_normal, norm
 
 from sptlab import Tracks
 from sptlab.classical.fbm_likelihood import ANGLES, ORDER, SHARES, Likelihood, Steps
-from sptlab.classical.hurst import likelihood_estimate, msd_estimate
 from sptlab.classical.intervals import quantiles
+from sptlab.methods.hurst.posterior import likelihood_estimate, msd_estimate
 from sptlab.simulate.camera import step_covariance
 
 

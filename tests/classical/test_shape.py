@@ -4,8 +4,8 @@ from scipy import stats
 from scipy.stats import ortho_group
 
 from sptlab import Tracks
-from sptlab.classical.distribution import Density, moments
 from sptlab.classical.shape import anisotropy, principal_axes
+from sptlab.methods.hurst.distribution import Density, moments
 
 
 def test_anisotropy_is_the_eigenvalue_formula(fbm):

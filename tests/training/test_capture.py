@@ -10,8 +10,8 @@ from torch.utils._pytree import tree_leaves
 
 import sptlab
 from sptlab import SptlabError
+from sptlab.methods.hurst.network import HurstNetwork
 from sptlab.networks.classifier import Classifier
-from sptlab.networks.hurst import HurstNetwork
 from sptlab.networks.segment.vae import kmeans_loss
 from sptlab.training import capture
 from sptlab.training.config import build, compose

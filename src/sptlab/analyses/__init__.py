@@ -19,7 +19,7 @@ METHODS = {
     "calibrate": "sptlab.analyses.calibrate.run",
     "changepoint": "sptlab.analyses.changepoint.run",
     "fingerprint": "sptlab.analyses.fingerprint.run",
-    "hurst": "sptlab.analyses.hurst.run",
+    "hurst": "sptlab.methods.hurst.analysis",
     "msd": "sptlab.methods.msd.analysis",
     "segment": "sptlab.analyses.segment.run",
 }

@@ -4,9 +4,9 @@ import torch
 from scipy.stats import ortho_group
 
 from sptlab import SptlabError, Tracks
+from sptlab.methods.hurst.features import radial
+from sptlab.methods.hurst.network import CLASSES, HurstNetwork, Tandem
 from sptlab.networks import store
-from sptlab.networks.features import radial
-from sptlab.networks.hurst import CLASSES, HurstNetwork, Tandem
 
 
 def estimate(network, paths):

@@ -8,17 +8,17 @@ import pandas as pd
 
 from sptlab.analyses.camera import camera_estimates, file_camera, file_row
 from sptlab.analyses.fading import fading_note
-from sptlab.analyses.hurst import plots
-from sptlab.analyses.hurst.settings import Settings
-from sptlab.analyses.hurst.windows import WindowReader
 from sptlab.analyses.result import Estimate, Findings, blank, fill
 from sptlab.analyses.survey import Survey
 from sptlab.classical.camera_fit import CameraFit, with_scatter
 from sptlab.classical.diffusion import USUAL_LAGS, Diffusion
-from sptlab.classical.distribution import MOMENTS, Density, moments
 from sptlab.classical.fbm_likelihood import Steps
-from sptlab.classical.hurst import bayes
 from sptlab.classical.rolling import window_starts
+from sptlab.methods.hurst import plots
+from sptlab.methods.hurst.distribution import MOMENTS, Density, moments
+from sptlab.methods.hurst.posterior import bayes
+from sptlab.methods.hurst.settings import Settings
+from sptlab.methods.hurst.windows import WindowReader
 from sptlab.tracks import Source, Tracks
 from sptlab.work import progress
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import find_peaks
 
-from sptlab.classical.distribution import prominent
+from sptlab.methods.hurst.distribution import prominent
 
 
 @pytest.mark.parametrize("seed", range(5))

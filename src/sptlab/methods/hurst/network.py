@@ -11,8 +11,8 @@ from torch.nn.functional import cross_entropy, l1_loss
 
 from sptlab.classical.intervals import quantiles
 from sptlab.errors import SptlabError
+from sptlab.methods.hurst.features import FEATURES
 from sptlab.networks.base import Network, Prediction
-from sptlab.networks.features import FEATURES
 from sptlab.options import Options
 from sptlab.simulate.batch import Batch
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from sptlab.classical.distribution import CENTRES, Density
+from sptlab.methods.hurst.distribution import CENTRES, Density
 from sptlab.report.figures import Plot
 from sptlab.tracks import Tracks
 

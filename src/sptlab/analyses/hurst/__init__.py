@@ -1,1 +1,0 @@
-"""The Hurst exponent of each track and each sliding window."""

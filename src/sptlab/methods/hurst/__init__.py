@@ -1,0 +1,1 @@
+"""The Hurst exponent of whole tracks and of sliding windows."""
