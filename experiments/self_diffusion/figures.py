@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import sptlab
-from sptlab.classical.change import anomalous_points
+from sptlab.methods.changepoint.baselines import anomalous_points
 from sptlab.report.charts import bars, curves, histograms
 from sptlab.tracks import AXES, Tracks
 

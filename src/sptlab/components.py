@@ -19,13 +19,13 @@ LOCATIONS = {
     # Functions from tracks to estimates, for FunctionEstimator
     "hurst_from_likelihood": "sptlab.methods.hurst.posterior.likelihood_estimate",
     "hurst_from_msd": "sptlab.methods.hurst.posterior.msd_estimate",
-    "likelihood_split": "sptlab.classical.change.likelihood_split",
+    "likelihood_split": "sptlab.methods.changepoint.baselines.likelihood_split",
     "DcMss": "sptlab.classical.dcmss.DcMss",
     "moving_average": "sptlab.classical.smoothing.moving_average",
     "classical_calibration": "sptlab.classical.traps.calibrate",
     # Networks. A weights file's header holds such a name too
     "HurstNetwork": "sptlab.methods.hurst.network.HurstNetwork",
-    "ChangeNetwork": "sptlab.networks.changepoint.ChangeNetwork",
+    "ChangeNetwork": "sptlab.methods.changepoint.network.ChangeNetwork",
     "Classifier": "sptlab.networks.classifier.Classifier",
     "Calibrator": "sptlab.networks.calibrate.Calibrator",
     # Data sets
@@ -33,7 +33,7 @@ LOCATIONS = {
     "FbmData": "sptlab.simulate.fbm.Fbm",
     "HoskingFbmData": "sptlab.simulate.fbm.HoskingFbm",
     "GelData": "sptlab.methods.hurst.simulate.Gel",
-    "TransitionData": "sptlab.simulate.transition.Transition",
+    "TransitionData": "sptlab.methods.changepoint.simulate.Transition",
     "SlowFastData": "sptlab.simulate.switching.SlowFast",
     "FbmRegimesData": "sptlab.simulate.switching.FbmRegimes",
     "ModeSwitchData": "sptlab.simulate.switching.ModeSwitch",
@@ -46,7 +46,7 @@ LOCATIONS = {
     "RegressionEvaluator": "sptlab.evaluation.regression.Regression",
     "ClassificationEvaluator": "sptlab.evaluation.classification.Classification",
     "DenoisingEvaluator": "sptlab.evaluation.denoising.Denoising",
-    "ChangePointEvaluator": "sptlab.evaluation.changepoint.ChangePoint",
+    "ChangePointEvaluator": "sptlab.methods.changepoint.evaluator.ChangePoint",
     "SegmentationEvaluator": "sptlab.evaluation.segmentation.Segmentation",
     "CrossValidationEvaluator": "sptlab.evaluation.fingerprint.Folds",
     "CalibrationEvaluator": "sptlab.evaluation.calibration.Calibration",

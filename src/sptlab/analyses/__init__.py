@@ -17,7 +17,7 @@ from sptlab.tracks import Tracks
 
 METHODS = {
     "calibrate": "sptlab.analyses.calibrate.run",
-    "changepoint": "sptlab.analyses.changepoint.run",
+    "changepoint": "sptlab.methods.changepoint.analysis",
     "fingerprint": "sptlab.analyses.fingerprint.run",
     "hurst": "sptlab.methods.hurst.analysis",
     "msd": "sptlab.methods.msd.analysis",

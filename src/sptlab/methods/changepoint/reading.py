@@ -8,10 +8,10 @@ from scipy.fft import irfft, next_fast_len, rfft
 from scipy.linalg import solve_toeplitz
 
 from sptlab.analyses.weights import Weights
-from sptlab.classical.linear_regime import Regime
 from sptlab.classical.msd import spans
 from sptlab.classical.ragged import tails
-from sptlab.networks.changepoint import ChangeNetwork
+from sptlab.methods.changepoint.linear_regime import Regime
+from sptlab.methods.changepoint.network import ChangeNetwork
 from sptlab.tracks import Tracks
 from sptlab.work import progress
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import pandas as pd
 
-from sptlab.analyses.changepoint.transitions import Transitions
-from sptlab.classical.linear_regime import MULTIPLES
 from sptlab.classical.ragged import elapsed
+from sptlab.methods.changepoint.linear_regime import MULTIPLES
+from sptlab.methods.changepoint.transitions import Transitions
 from sptlab.report.figures import Plot
 from sptlab.tracks import MICRON, Tracks
 

@@ -12,11 +12,11 @@ from torch import nn
 from torch.nn.functional import cross_entropy, pad
 
 from sptlab.errors import SptlabError
+from sptlab.methods.changepoint.features import WIDTH, block_edges, block_features
+from sptlab.methods.changepoint.simulate import standardised
 from sptlab.networks.base import Network, Prediction
-from sptlab.networks.change_features import WIDTH, block_edges, block_features
 from sptlab.options import Options
 from sptlab.simulate.batch import Batch
-from sptlab.simulate.transition import standardised
 from sptlab.tracks import Tracks
 
 

@@ -3,7 +3,7 @@ import pytest
 
 import sptlab
 from sptlab import SptlabError, Tracks
-from sptlab.evaluation.changepoint import ChangePoint
+from sptlab.methods.changepoint.evaluator import ChangePoint
 
 SMALL = ["data.steps=300", "data.test_size=200", "data.validation_size=20", "trainer.validations=1"]
 

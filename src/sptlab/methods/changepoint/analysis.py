@@ -4,16 +4,16 @@ from functools import partial
 
 import numpy as np
 
-from sptlab.analyses.changepoint import diffusion, plots
-from sptlab.analyses.changepoint.settings import FEWEST_STEPS, Settings
-from sptlab.analyses.changepoint.transitions import Transitions
 from sptlab.analyses.result import Estimate, Findings, blank, fill
 from sptlab.analyses.survey import Survey, motionless
-from sptlab.classical.linear_regime import MULTIPLES, Regime
 from sptlab.classical.msd import spans
 from sptlab.classical.pooling import Pooled
 from sptlab.classical.ragged import tails
 from sptlab.errors import SptlabError
+from sptlab.methods.changepoint import diffusion, plots
+from sptlab.methods.changepoint.linear_regime import MULTIPLES, Regime
+from sptlab.methods.changepoint.settings import FEWEST_STEPS, Settings
+from sptlab.methods.changepoint.transitions import Transitions
 from sptlab.tracks import MICRON, Tracks
 
 COLUMNS = ("change_frame", "change_frame_q05", "change_frame_q95", "change_time", "D")
@@ -83,7 +83,7 @@ def _transitions(survey: Survey, settings: Settings) -> Transitions | None:
             "points. D rests on all the tracks, and takes their motion as the same all along."
         )
         return None
-    from sptlab.analyses.changepoint.reading import Reader  # torch, which short runs do without
+    from sptlab.methods.changepoint.reading import Reader  # torch, which short runs do without
 
     tracks = survey.tracks.select(survey.usable)
     reader = Reader(settings.weights)

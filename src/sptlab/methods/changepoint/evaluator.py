@@ -8,13 +8,13 @@ from typing import Self
 import numpy as np
 from matplotlib.axes import Axes
 
-from sptlab.classical.change import anomalous_points
 from sptlab.evaluation.base import Evaluator, column, per_track
 from sptlab.evaluation.metrics import rmse
+from sptlab.methods.changepoint.baselines import anomalous_points
+from sptlab.methods.changepoint.simulate import PROCESSES
 from sptlab.networks.base import Prediction
 from sptlab.report.confusion import confusion
 from sptlab.report.figures import Plot
-from sptlab.simulate.transition import PROCESSES
 from sptlab.tracks import Tracks
 
 CLASSES = ("normal", "anomalous")

@@ -9,9 +9,9 @@ import pandas as pd
 from scipy.special import smirnov
 
 from sptlab.analyses.result import Estimate
-from sptlab.classical.change import anomalous_points
 from sptlab.classical.intervals import LEVELS
-from sptlab.classical.transition_times import TransitionTimes
+from sptlab.methods.changepoint.baselines import anomalous_points
+from sptlab.methods.changepoint.transition_times import TransitionTimes
 from sptlab.tracks import Tracks
 
 PERCENTILES = (25, 50, 75, 85, 95)

@@ -1,1 +1,0 @@
-"""Where anomalous diffusion turns normal, and the self-diffusion coefficient after that."""

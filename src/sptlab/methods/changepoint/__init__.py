@@ -1,0 +1,1 @@
+"""Change points between anomalous and normal diffusion, and self-diffusion from MD."""
