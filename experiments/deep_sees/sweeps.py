@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from sptlab.evaluation.segmentation import class_scores
+from sptlab.methods.segment.evaluator import class_scores
 from sptlab.report.charts import bars, curves
 
 from ..lab import Lab, Run

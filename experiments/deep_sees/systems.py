@@ -7,7 +7,7 @@ import numpy as np
 import sptlab
 from sptlab.classical.msd import Msd
 from sptlab.evaluation.metrics import autocorrelation
-from sptlab.evaluation.segmentation import true_and_matched
+from sptlab.methods.segment.evaluator import true_and_matched
 from sptlab.networks.base import Prediction
 from sptlab.report.charts import bars, curves
 from sptlab.report.figures import Plot

@@ -14,7 +14,7 @@ import sptlab
 from sptlab.analyses.result import Result
 from sptlab.classical.segments import NO_STATE
 from sptlab.errors import unknown
-from sptlab.evaluation.segmentation import class_scores, matched
+from sptlab.methods.segment.evaluator import class_scores, matched
 from sptlab.report.charts import curves
 from sptlab.tracks import Tracks
 from sptlab.training.config import compose

@@ -13,8 +13,8 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import sptlab
-from sptlab.networks.segment.model import Segmentation
-from sptlab.training import segmenter
+from sptlab.methods.segment import estimator as segmenter
+from sptlab.methods.segment.model import Segmentation
 from sptlab.training.config import build, compose
 from sptlab.training.estimators import Trained, predict
 from sptlab.training.module import Learner

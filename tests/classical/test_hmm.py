@@ -6,9 +6,9 @@ import pytest
 from hmmlearn.hmm import GaussianHMM
 from scipy.stats import norm
 
-from sptlab.classical.drift_hmm import fit_drift_hmm
 from sptlab.classical.hmm import Chain, baum_welch
 from sptlab.classical.segments import NO_STATE, segments
+from sptlab.methods.segment.drift_hmm import fit_drift_hmm
 from sptlab.tracks import Tracks
 
 START = np.array([0.2, 0.5, 0.3])

@@ -21,7 +21,7 @@ METHODS = {
     "fingerprint": "sptlab.analyses.fingerprint.run",
     "hurst": "sptlab.methods.hurst.analysis",
     "msd": "sptlab.methods.msd.analysis",
-    "segment": "sptlab.analyses.segment.run",
+    "segment": "sptlab.methods.segment.analysis",
 }
 
 

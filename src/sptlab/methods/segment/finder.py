@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from sptlab.classical.kinetics import Embedding
 from sptlab.classical.rolling import window_starts
-from sptlab.networks.segment.vae import LstmVae
+from sptlab.methods.segment.kinetics import Embedding
+from sptlab.methods.segment.network import LstmVae
 from sptlab.options import Options
 from sptlab.tracks import Tracks
 

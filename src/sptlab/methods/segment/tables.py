@@ -9,7 +9,7 @@ from sptlab.classical.camera_fit import CameraFit
 from sptlab.classical.diffusion import USUAL_LAGS, Diffusion, possible
 from sptlab.classical.pooling import Pooled
 from sptlab.classical.segments import NO_STATE, Switches, segments
-from sptlab.networks.segment.model import Labels
+from sptlab.methods.segment.model import Labels
 from sptlab.tracks import Tracks
 
 SURE = 0.9  # confidence

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from sptlab.evaluation.segmentation import Segmentation, best_split
+from sptlab.methods.segment.evaluator import Segmentation, best_split
 from sptlab.tracks import Tracks
 
 TRUE = np.array([[1] * 4 + [3] * 6, [1] * 7 + [2] * 3])

@@ -4,8 +4,8 @@ import pytest
 
 import sptlab
 from sptlab.errors import SptlabError
+from sptlab.methods.segment.estimator import learn
 from sptlab.training.config import build, compose
-from sptlab.training.segmenter import learn
 
 SMALL = [
     *(f"data.{name}_size=2000" for name in ("train", "test")),
@@ -76,7 +76,7 @@ def test_the_paper_s_recipe_beats_the_paper_s_features():
 def test_the_validation_curve_ends_at_the_run_s_score_and_changes_nothing(monkeypatch, no_figures):
     overrides = ["data.frames=2000", *SMALL, "trainer.validations=2"]
     unwatched = sptlab.train("segment", *overrides)
-    monkeypatch.setattr("sptlab.training.segmenter.SEARCH", 10)
+    monkeypatch.setattr("sptlab.methods.segment.estimator.SEARCH", 10)
     run = sptlab.train("segment", *overrides, "data.validation_size=2000")
     curves = pd.read_csv(run.path / "curves.csv").pivot_table("value", "step", "name", "last")
     assert curves[["val/f1", "val/loss"]].dropna().index.tolist() == [10, 20]

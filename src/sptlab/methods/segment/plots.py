@@ -9,9 +9,9 @@ import pandas as pd
 from sptlab.classical.msd import Msd
 from sptlab.classical.rolling import window_starts
 from sptlab.classical.segments import sample
-from sptlab.networks.segment.cosine import CosineFinder
-from sptlab.networks.segment.model import Segmentation
-from sptlab.networks.segment.shapes import align, over_windows
+from sptlab.methods.segment.cosine import CosineFinder
+from sptlab.methods.segment.model import Segmentation
+from sptlab.methods.segment.shapes import align, over_windows
 from sptlab.report.figures import Plot
 from sptlab.tracks import AXES, Tracks
 

@@ -10,15 +10,15 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances_argmin, silhouette_score
 from sklearn.preprocessing import normalize
 
-from sptlab.classical.kinetics import Embedding
-from sptlab.classical.mask import BrownianMask
 from sptlab.classical.rolling import majority, unroll, votes, window_starts
 from sptlab.classical.segments import NO_STATE, segments, slow_to_fast
 from sptlab.errors import SptlabError
+from sptlab.methods.segment.finder import Finder, Found, States, embed
+from sptlab.methods.segment.kinetics import Embedding
+from sptlab.methods.segment.mask import BrownianMask
+from sptlab.methods.segment.network import ShapeVae
+from sptlab.methods.segment.shapes import over_windows, power_law
 from sptlab.networks.base import POINTS_AT_ONCE
-from sptlab.networks.segment.finder import Finder, Found, States, embed
-from sptlab.networks.segment.shapes import over_windows, power_law
-from sptlab.networks.segment.vae import ShapeVae
 from sptlab.simulate.batch import windows
 from sptlab.tracks import AXES, Tracks
 

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat
 from scipy.integrate import odeint
 
-from sptlab.simulate.switching import Columns, Unlabelled
+from sptlab.methods.segment.simulate import Columns, Unlabelled
 
 
 def lorenz(point: np.ndarray, _: float, sigma: float, rho: float, beta: float) -> list[float]:

@@ -5,7 +5,7 @@ import pytest
 from scipy.linalg import toeplitz
 from scipy.stats import multivariate_normal, multivariate_t
 
-from sptlab.classical.autoregression import Laws
+from sptlab.methods.segment.autoregression import Laws
 from sptlab.tracks import Tracks
 
 NORMAL = 1e7  # degrees of freedom

@@ -9,8 +9,8 @@ from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 from torch import nn
 from torch.nn.functional import pad
 
+from sptlab.methods.segment.shapes import align, msd, own_axes, squares
 from sptlab.networks.base import TINY, Network, Prediction
-from sptlab.networks.segment.shapes import align, msd, own_axes, squares
 from sptlab.options import Options
 from sptlab.simulate.batch import Batch
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from sptlab.analyses.segment.settings import Settings
 from sptlab.errors import SptlabError
-from sptlab.networks.segment.cosine import CosineFinder
-from sptlab.networks.segment.model import Segmentation
+from sptlab.methods.segment.cosine import CosineFinder
+from sptlab.methods.segment.model import Segmentation
+from sptlab.methods.segment.settings import Settings
 from sptlab.tracks import Tracks
 
 WINDOWS = range(30, 3, -1)
@@ -38,7 +38,7 @@ def obtain(tracks: Tracks, settings: Settings) -> tuple[Segmentation, pd.DataFra
 
 
 def _train(tracks: Tracks, settings: Settings) -> tuple[Segmentation, pd.DataFrame]:
-    from sptlab.training.segmenter import learn
+    from sptlab.methods.segment.estimator import learn
 
     given = {
         "experiment": EXPERIMENTS[settings.recipe],

@@ -12,11 +12,11 @@ from sptlab.classical.acquisition import Acquisition
 from sptlab.classical.rolling import majority, require_windows
 from sptlab.classical.segments import NO_STATE, Switches, sample, segments
 from sptlab.errors import SptlabError, unknown
+from sptlab.methods.segment.chain import ChainFinder
+from sptlab.methods.segment.cosine import CosineFinder
+from sptlab.methods.segment.finder import Found, States, embed
+from sptlab.methods.segment.network import LstmVae
 from sptlab.networks import store
-from sptlab.networks.segment.chain import ChainFinder
-from sptlab.networks.segment.cosine import CosineFinder
-from sptlab.networks.segment.finder import Found, States, embed
-from sptlab.networks.segment.vae import LstmVae
 from sptlab.options import Options, explain
 from sptlab.simulate.batch import Domain
 from sptlab.tracks import Tracks

@@ -3,8 +3,8 @@ import pytest
 import torch
 from sklearn.cluster import KMeans
 
-from sptlab.networks.segment.shapes import align, own_axes, power_law
-from sptlab.networks.segment.vae import MsdVae, ShapeVae, kmeans_loss
+from sptlab.methods.segment.network import MsdVae, ShapeVae, kmeans_loss
+from sptlab.methods.segment.shapes import align, own_axes, power_law
 from sptlab.training.config import compose
 
 

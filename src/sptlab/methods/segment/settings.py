@@ -14,7 +14,7 @@ from pydantic import (
 
 from sptlab.analyses.camera import CameraSettings
 from sptlab.analyses.survey import motionless, step_counts
-from sptlab.classical.mask import BrownianMask
+from sptlab.methods.segment.mask import BrownianMask
 from sptlab.options import Options, listed
 from sptlab.tracks import Tracks
 

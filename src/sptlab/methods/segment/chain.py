@@ -4,11 +4,11 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from sptlab.classical.autoregression import Laws
 from sptlab.classical.hmm import Chain
-from sptlab.classical.kinetics import CLUSTERED, Kinetics, Plan, find_states
-from sptlab.networks.segment.finder import Finder, Found, States, embed
-from sptlab.networks.segment.vae import MsdVae
+from sptlab.methods.segment.autoregression import Laws
+from sptlab.methods.segment.finder import Finder, Found, States, embed
+from sptlab.methods.segment.kinetics import CLUSTERED, Kinetics, Plan, find_states
+from sptlab.methods.segment.network import MsdVae
 from sptlab.tracks import AXES, Tracks
 
 

@@ -17,10 +17,10 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 from sklearn.cluster import KMeans
 
-from sptlab.classical.autoregression import Laws
 from sptlab.classical.hmm import Chain, Fit, Posterior, baum_welch
 from sptlab.classical.rolling import votes
 from sptlab.classical.segments import Switches, blocks, slow_to_fast
+from sptlab.methods.segment.autoregression import Laws
 from sptlab.options import Options
 from sptlab.tracks import Tracks
 from sptlab.work import in_threads, progress

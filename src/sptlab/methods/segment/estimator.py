@@ -16,10 +16,10 @@ from sptlab.classical.rolling import require_windows, window_starts
 from sptlab.classical.segments import camera_of, segments
 from sptlab.errors import SptlabError
 from sptlab.evaluation.base import Evaluator
+from sptlab.methods.segment.finder import Found
+from sptlab.methods.segment.model import AnyFinder, Segmentation, readable
+from sptlab.methods.segment.network import LstmVae
 from sptlab.networks.base import Prediction
-from sptlab.networks.segment.finder import Found
-from sptlab.networks.segment.model import AnyFinder, Segmentation, readable
-from sptlab.networks.segment.vae import LstmVae
 from sptlab.options import Options
 from sptlab.report.tables import write_csv
 from sptlab.simulate.batch import Batch, Domain, windows

@@ -7,10 +7,10 @@ import pytest
 import torch
 import yaml
 
-from sptlab.classical import kinetics
-from sptlab.classical.kinetics import Embedding, Plan, doubts, find_states
 from sptlab.classical.rolling import window_starts
-from sptlab.networks.segment.shapes import log_msd, over_windows
+from sptlab.methods.segment import kinetics
+from sptlab.methods.segment.kinetics import Embedding, Plan, doubts, find_states
+from sptlab.methods.segment.shapes import log_msd, over_windows
 from sptlab.simulate.batch import generator
 from sptlab.simulate.fbm import fbm_paths
 from sptlab.tracks import Tracks

@@ -5,17 +5,17 @@ import pandas as pd
 
 from sptlab.analyses.camera import camera_estimates
 from sptlab.analyses.result import Estimate, Findings, blank, fill
-from sptlab.analyses.segment import plots
-from sptlab.analyses.segment.learning import obtain
-from sptlab.analyses.segment.settings import Settings
-from sptlab.analyses.segment.tables import segment_table, shares, state_table, transition_table
 from sptlab.analyses.survey import Survey
-from sptlab.classical.kinetics import doubts
 from sptlab.classical.rolling import rolling_sigma
 from sptlab.classical.segments import NO_STATE, camera_of, segments
 from sptlab.errors import SptlabError
-from sptlab.networks.segment.cosine import CosineFinder
-from sptlab.networks.segment.model import Segmentation
+from sptlab.methods.segment import plots
+from sptlab.methods.segment.cosine import CosineFinder
+from sptlab.methods.segment.kinetics import doubts
+from sptlab.methods.segment.learning import obtain
+from sptlab.methods.segment.model import Segmentation
+from sptlab.methods.segment.settings import Settings
+from sptlab.methods.segment.tables import segment_table, shares, state_table, transition_table
 from sptlab.tracks import AXES, Tracks
 
 

@@ -1,1 +1,0 @@
-"""States of motion, learnt from the tracks without labels."""

@@ -1,1 +1,0 @@
-"""Diffusional fingerprinting: features of whole tracks, and the classes that they tell apart."""

@@ -1,0 +1,1 @@
+"""Segmentation of tracks into states of motion, without labels."""

@@ -1,1 +1,0 @@
-"""Networks that embed windows of tracks, and the states that are found among them."""
