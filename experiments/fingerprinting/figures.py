@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from functools import cache
 
 import sptlab
-from sptlab.analyses.fingerprint import describe
 from sptlab.analyses.result import Result
-from sptlab.classical.fingerprint.states import step_lengths
 from sptlab.evaluation.base import per_track
+from sptlab.methods.fingerprint import describe
+from sptlab.methods.fingerprint.states import step_lengths
 from sptlab.report.charts import bars
 
 from ..lab import Lab

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sptlab.simulate.conditions import Variants
+from sptlab.methods.fingerprint.simulate import Variants
 from sptlab.tracks import MICRON, Source, Tracks
 from sptlab.training.config import build, compose
 

@@ -14,8 +14,8 @@ LOCATIONS = {
     "SegmentEstimator": "sptlab.methods.segment.estimator.Segmenter",
     "DriftHmm": "sptlab.methods.segment.baselines.DriftHmm",
     "WindowKMeans": "sptlab.methods.segment.baselines.WindowKMeans",
-    "FingerprintEstimator": "sptlab.training.fingerprint.Fingerprinter",
-    "NetworkPerFold": "sptlab.training.fingerprint.TrainedPerFold",
+    "FingerprintEstimator": "sptlab.methods.fingerprint.estimator.Fingerprinter",
+    "NetworkPerFold": "sptlab.methods.fingerprint.estimator.TrainedPerFold",
     # Functions from tracks to estimates, for FunctionEstimator
     "hurst_from_likelihood": "sptlab.methods.hurst.posterior.likelihood_estimate",
     "hurst_from_msd": "sptlab.methods.hurst.posterior.msd_estimate",
@@ -26,7 +26,7 @@ LOCATIONS = {
     # Networks. A weights file's header holds such a name too
     "HurstNetwork": "sptlab.methods.hurst.network.HurstNetwork",
     "ChangeNetwork": "sptlab.methods.changepoint.network.ChangeNetwork",
-    "Classifier": "sptlab.networks.classifier.Classifier",
+    "Classifier": "sptlab.methods.fingerprint.network.Classifier",
     "Calibrator": "sptlab.networks.calibrate.Calibrator",
     # Data sets
     "RecordedData": "sptlab.training.recorded.Recorded",
@@ -39,8 +39,8 @@ LOCATIONS = {
     "ModeSwitchData": "sptlab.methods.segment.simulate.ModeSwitch",
     "PatternsData": "sptlab.methods.segment.simulate.Patterns",
     "ChaosData": "sptlab.methods.segment.chaos.Chaos",
-    "ModesData": "sptlab.simulate.conditions.Modes",
-    "VariantsData": "sptlab.simulate.conditions.Variants",
+    "ModesData": "sptlab.methods.fingerprint.simulate.Modes",
+    "VariantsData": "sptlab.methods.fingerprint.simulate.Variants",
     "TrapData": "sptlab.simulate.trap.Traps",
     # Evaluators
     "RegressionEvaluator": "sptlab.evaluation.regression.Regression",
@@ -48,7 +48,7 @@ LOCATIONS = {
     "DenoisingEvaluator": "sptlab.evaluation.denoising.Denoising",
     "ChangePointEvaluator": "sptlab.methods.changepoint.evaluator.ChangePoint",
     "SegmentationEvaluator": "sptlab.methods.segment.evaluator.Segmentation",
-    "CrossValidationEvaluator": "sptlab.evaluation.fingerprint.Folds",
+    "CrossValidationEvaluator": "sptlab.methods.fingerprint.evaluator.Folds",
     "CalibrationEvaluator": "sptlab.evaluation.calibration.Calibration",
     # Loggers
     "LocalLogger": "sptlab.training.monitors.Local",

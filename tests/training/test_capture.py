@@ -10,9 +10,9 @@ from torch.utils._pytree import tree_leaves
 
 import sptlab
 from sptlab import SptlabError
+from sptlab.methods.fingerprint.network import Classifier
 from sptlab.methods.hurst.network import HurstNetwork
 from sptlab.methods.segment.network import kmeans_loss
-from sptlab.networks.classifier import Classifier
 from sptlab.training import capture
 from sptlab.training.config import build, compose
 from sptlab.training.trainer import Session

@@ -18,7 +18,7 @@ from sptlab.tracks import Tracks
 METHODS = {
     "calibrate": "sptlab.analyses.calibrate.run",
     "changepoint": "sptlab.methods.changepoint.analysis",
-    "fingerprint": "sptlab.analyses.fingerprint.run",
+    "fingerprint": "sptlab.methods.fingerprint.analysis",
     "hurst": "sptlab.methods.hurst.analysis",
     "msd": "sptlab.methods.msd.analysis",
     "segment": "sptlab.methods.segment.analysis",

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from sptlab.classical.acquisition import Acquisition
-from sptlab.classical.fingerprint.features import FEWEST_POINTS
-from sptlab.classical.fingerprint.measured import Measured
-from sptlab.classical.fingerprint.model import Fingerprint, Recipe
 from sptlab.errors import SptlabError
 from sptlab.evaluation.base import Evaluator, per_track
-from sptlab.evaluation.fingerprint import SCALED
+from sptlab.methods.fingerprint.evaluator import SCALED
+from sptlab.methods.fingerprint.features import FEWEST_POINTS
+from sptlab.methods.fingerprint.measured import Measured
+from sptlab.methods.fingerprint.model import Fingerprint, Recipe
+from sptlab.methods.fingerprint.simulate import Conditions, Fold, fold_name
 from sptlab.networks.base import Network, Prediction
-from sptlab.simulate.conditions import Conditions, Fold, fold_name
 from sptlab.tracks import Source, Tracks
 from sptlab.training.data import Data
 from sptlab.training.estimators import Estimator, Trained

@@ -14,12 +14,12 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from sptlab.classical.acquisition import Acquisition
-from sptlab.classical.fingerprint.features import ADDED, OF_STATES, PAPER, RESCALED, SIZES
-from sptlab.classical.fingerprint.measured import Measured
-from sptlab.classical.fingerprint.ranking import Discriminant
-from sptlab.classical.fingerprint.states import STATES, StepStates
 from sptlab.classical.hmm import Chain
 from sptlab.errors import SptlabError
+from sptlab.methods.fingerprint.features import ADDED, OF_STATES, PAPER, RESCALED, SIZES
+from sptlab.methods.fingerprint.measured import Measured
+from sptlab.methods.fingerprint.ranking import Discriminant
+from sptlab.methods.fingerprint.states import STATES, StepStates
 from sptlab.options import Options
 
 FILE = "model.safetensors"

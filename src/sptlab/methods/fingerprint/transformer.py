@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from sptlab.classical.fingerprint.features import ADDED, FEWEST_POINTS, PAPER
-from sptlab.classical.fingerprint.measured import Measured
-from sptlab.classical.fingerprint.states import StepStates
 from sptlab.errors import SptlabError
+from sptlab.methods.fingerprint.features import ADDED, FEWEST_POINTS, PAPER
+from sptlab.methods.fingerprint.measured import Measured
+from sptlab.methods.fingerprint.states import StepStates
 from sptlab.tracks import Source, Tracks
 
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from sptlab.analyses.fingerprint.wording import TRAITS, separation
-from sptlab.classical.fingerprint.model import Recipe
-from sptlab.classical.fingerprint.ranking import Discriminant
-from sptlab.report import classes
+from sptlab.methods.fingerprint import plots as classes
+from sptlab.methods.fingerprint.model import Recipe
+from sptlab.methods.fingerprint.ranking import Discriminant
+from sptlab.methods.fingerprint.wording import TRAITS, separation
 from sptlab.report.confusion import shares
 from sptlab.report.figures import Plot
 from sptlab.tracks import Tracks

@@ -6,14 +6,14 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from sptlab.analyses.fingerprint.lengths import binned, equalised
-from sptlab.analyses.fingerprint.settings import Settings
-from sptlab.classical.fingerprint.folds import SIGNIFICANT, Permutation, Split
-from sptlab.classical.fingerprint.measured import Measured
-from sptlab.classical.fingerprint.model import Fingerprint, Header
-from sptlab.classical.fingerprint.states import StepStates
 from sptlab.errors import SptlabError
 from sptlab.evaluation.metrics import confusions, macro_f1
+from sptlab.methods.fingerprint.folds import SIGNIFICANT, Permutation, Split
+from sptlab.methods.fingerprint.lengths import binned, equalised
+from sptlab.methods.fingerprint.measured import Measured
+from sptlab.methods.fingerprint.model import Fingerprint, Header
+from sptlab.methods.fingerprint.settings import Settings
+from sptlab.methods.fingerprint.states import StepStates
 from sptlab.work import in_threads, progress
 
 

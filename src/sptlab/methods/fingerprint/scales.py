@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from sptlab.classical.fingerprint.measured import Measured
 from sptlab.errors import SptlabError
+from sptlab.methods.fingerprint.measured import Measured
 
 IMPOSSIBLE = 300  # no camera follows steps so different at one frame rate; nm and µm are 1000 apart
 SUSPECT = 4  # a pixel is seldom over a quarter of a µm

@@ -9,22 +9,22 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from sptlab.analyses.fingerprint import describe, wording
-from sptlab.analyses.fingerprint.comparison import Comparison
-from sptlab.analyses.fingerprint.conditions import UNKNOWN, Conditions, conditions_of
-from sptlab.analyses.fingerprint.scales import check_scales
-from sptlab.analyses.fingerprint.settings import Settings
 from sptlab.analyses.result import Estimate, Findings
 from sptlab.analyses.survey import Survey
 from sptlab.classical.acquisition import Acquisition
-from sptlab.classical.fingerprint.clusters import cluster
-from sptlab.classical.fingerprint.folds import FOLDS
-from sptlab.classical.fingerprint.measured import Measured
-from sptlab.classical.fingerprint.model import Fingerprint, Recipe
-from sptlab.classical.fingerprint.states import StepStates
 from sptlab.errors import SptlabError
 from sptlab.evaluation.metrics import confusions, macro_f1
-from sptlab.report import classes
+from sptlab.methods.fingerprint import describe, wording
+from sptlab.methods.fingerprint import plots as classes
+from sptlab.methods.fingerprint.clusters import cluster
+from sptlab.methods.fingerprint.comparison import Comparison
+from sptlab.methods.fingerprint.conditions import UNKNOWN, Conditions, conditions_of
+from sptlab.methods.fingerprint.folds import FOLDS
+from sptlab.methods.fingerprint.measured import Measured
+from sptlab.methods.fingerprint.model import Fingerprint, Recipe
+from sptlab.methods.fingerprint.scales import check_scales
+from sptlab.methods.fingerprint.settings import Settings
+from sptlab.methods.fingerprint.states import StepStates
 from sptlab.report.confusion import confusion, shares
 from sptlab.report.figures import Plot
 

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from sptlab.classical.fingerprint.features import track_features
-from sptlab.classical.fingerprint.states import StepStates, step_lengths
+from sptlab.methods.fingerprint.features import track_features
+from sptlab.methods.fingerprint.states import StepStates, step_lengths
 from sptlab.tracks import Tracks
 
 

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from sptlab.classical.fingerprint.ranking import Discriminant
 from sptlab.evaluation.base import Evaluator, column, per_track
 from sptlab.evaluation.metrics import confusions, macro_f1
+from sptlab.methods.fingerprint import plots as classes
+from sptlab.methods.fingerprint.ranking import Discriminant
 from sptlab.networks.base import Prediction
-from sptlab.report import classes
 from sptlab.report.confusion import confusion, shares
 from sptlab.report.figures import Plot
 from sptlab.tracks import Tracks

@@ -10,8 +10,8 @@ from safetensors.numpy import load_file, save_file
 
 import sptlab
 from sptlab import SptlabError
-from sptlab.classical.fingerprint.features import PAPER
 from sptlab.cli import main
+from sptlab.methods.fingerprint.features import PAPER
 
 
 def movie(seed, count=40, points=30, size=1.0, dims=2, gaps=0.0, drift=0.0):
@@ -192,7 +192,7 @@ def test_a_saved_fingerprint_refuses_unlike_tracks_and_damage():
 
 def test_it_starts_without_the_training_libraries():
     movie(0).to_csv("a.csv")
-    script = """import sys, sptlab, sptlab.analyses.fingerprint.settings
+    script = """import sys, sptlab, sptlab.methods.fingerprint.settings
 assert not {"torch", "sklearn"} & set(sys.modules)
 sptlab.analyze("fingerprint", "a.csv")
 assert not {"torch", "pytorch_lightning", "wandb", "hydra"} & set(sys.modules)"""

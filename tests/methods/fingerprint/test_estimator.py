@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import sptlab
-from sptlab.classical.fingerprint.model import Fingerprint
 from sptlab.cli import main
+from sptlab.methods.fingerprint.model import Fingerprint
 from sptlab.training.config import build, compose
 
 SMALL = ("data.test_size=200", "data.validation_size=60", "data.folds=2")

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from sptlab.analyses.fingerprint.comparison import Comparison
-from sptlab.classical.fingerprint.folds import SIGNIFICANT
+from sptlab.methods.fingerprint.comparison import Comparison
+from sptlab.methods.fingerprint.folds import SIGNIFICANT
 
 # feature: (the trait that it shows, what a high value means)
 TRAITS = {

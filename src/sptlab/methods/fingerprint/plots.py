@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import ConvexHull
 
-from sptlab.classical.fingerprint.features import SIZES
-from sptlab.classical.fingerprint.ranking import Discriminant
+from sptlab.methods.fingerprint.features import SIZES
+from sptlab.methods.fingerprint.ranking import Discriminant
 from sptlab.report.charts import bars
 from sptlab.report.figures import Plot, plain
 

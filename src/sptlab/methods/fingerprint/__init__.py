@@ -1,0 +1,1 @@
+"""Diffusional fingerprinting: features of tracks that tell conditions apart."""
