@@ -7,10 +7,10 @@ import pandas as pd
 
 import sptlab
 from sptlab.analyses.result import Result
-from sptlab.classical.traps import METHODS, Recording
-from sptlab.networks.calibrate import centred
+from sptlab.methods.calibrate.baselines import METHODS, Recording
+from sptlab.methods.calibrate.fields import find_field
+from sptlab.methods.calibrate.network import centred
 from sptlab.report.charts import curves, histograms
-from sptlab.simulate.fields import find_field
 from sptlab.simulate.prior import BOLTZMANN
 from sptlab.tracks import Tracks
 

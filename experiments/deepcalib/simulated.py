@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from sptlab.evaluation.base import per_track
+from sptlab.methods.calibrate.fields import find_field
 from sptlab.report.charts import curves
 from sptlab.report.figures import Plot
-from sptlab.simulate.fields import find_field
 
 from ..lab import Lab, Run
 from ..sheet import Sheet

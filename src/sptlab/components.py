@@ -22,12 +22,12 @@ LOCATIONS = {
     "likelihood_split": "sptlab.methods.changepoint.baselines.likelihood_split",
     "DcMss": "sptlab.methods.segment.dcmss.DcMss",
     "moving_average": "sptlab.methods.segment.smoothing.moving_average",
-    "classical_calibration": "sptlab.classical.traps.calibrate",
+    "classical_calibration": "sptlab.methods.calibrate.baselines.calibrate",
     # Networks. A weights file's header holds such a name too
     "HurstNetwork": "sptlab.methods.hurst.network.HurstNetwork",
     "ChangeNetwork": "sptlab.methods.changepoint.network.ChangeNetwork",
     "Classifier": "sptlab.methods.fingerprint.network.Classifier",
-    "Calibrator": "sptlab.networks.calibrate.Calibrator",
+    "Calibrator": "sptlab.methods.calibrate.network.Calibrator",
     # Data sets
     "RecordedData": "sptlab.training.recorded.Recorded",
     "FbmData": "sptlab.simulate.fbm.Fbm",
@@ -41,7 +41,7 @@ LOCATIONS = {
     "ChaosData": "sptlab.methods.segment.chaos.Chaos",
     "ModesData": "sptlab.methods.fingerprint.simulate.Modes",
     "VariantsData": "sptlab.methods.fingerprint.simulate.Variants",
-    "TrapData": "sptlab.simulate.trap.Traps",
+    "TrapData": "sptlab.methods.calibrate.simulate.Traps",
     # Evaluators
     "RegressionEvaluator": "sptlab.evaluation.regression.Regression",
     "ClassificationEvaluator": "sptlab.evaluation.classification.Classification",
@@ -49,7 +49,7 @@ LOCATIONS = {
     "ChangePointEvaluator": "sptlab.methods.changepoint.evaluator.ChangePoint",
     "SegmentationEvaluator": "sptlab.methods.segment.evaluator.Segmentation",
     "CrossValidationEvaluator": "sptlab.methods.fingerprint.evaluator.Folds",
-    "CalibrationEvaluator": "sptlab.evaluation.calibration.Calibration",
+    "CalibrationEvaluator": "sptlab.methods.calibrate.evaluator.Calibration",
     # Loggers
     "LocalLogger": "sptlab.training.monitors.Local",
     "WandbLogger": "sptlab.training.monitors.Wandb",

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import sptlab
-from sptlab.simulate.trap import Trap
+from sptlab.methods.calibrate.simulate import Trap
 from sptlab.training.config import compose
 
 KNOWN = {"temperature": 300, "unit": "um"}

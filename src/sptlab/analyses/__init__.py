@@ -16,7 +16,7 @@ from sptlab.report.folder import require_unused
 from sptlab.tracks import Tracks
 
 METHODS = {
-    "calibrate": "sptlab.analyses.calibrate.run",
+    "calibrate": "sptlab.methods.calibrate.analysis",
     "changepoint": "sptlab.methods.changepoint.analysis",
     "fingerprint": "sptlab.methods.fingerprint.analysis",
     "hurst": "sptlab.methods.hurst.analysis",

@@ -21,7 +21,8 @@ def export(arguments: Sequence[str]) -> None:
         raise SptlabError(f"The only option is out=: {usage('export')}")
     if not (find_spec("onnx") and find_spec("onnxruntime")):
         raise SptlabError("Exporting needs ONNX. In sptlab's folder, run: pip install '.[onnx]'")
-    from sptlab.networks import export, store
+    from sptlab.methods.calibrate import export
+    from sptlab.networks import store
 
     run = Path(name).expanduser()
     shipped = {key: path for key, path in store.shipped().items() if key.startswith("calibrate_")}

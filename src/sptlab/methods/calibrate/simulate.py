@@ -14,10 +14,10 @@ from pydantic import (
 )
 
 from sptlab.errors import SptlabError
+from sptlab.methods.calibrate.fields import FIELDS, Sampling, find_field
 from sptlab.options import Options
 from sptlab.simulate.batch import Batch, Domain, generator, numpy_generator
 from sptlab.simulate.fbm import Share
-from sptlab.simulate.fields import FIELDS, Sampling, find_field
 from sptlab.simulate.prior import BOLTZMANN, Prior
 from sptlab.simulate.stream import TRAINING, Range, Simulation
 

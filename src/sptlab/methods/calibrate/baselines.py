@@ -14,9 +14,9 @@ from scipy.fft import irfft, next_fast_len, rfft
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import softmax
 
-from sptlab.classical.square_wave import BINS, SquareWaves, Switches
 from sptlab.errors import unknown
-from sptlab.simulate.trap import Trap, Values
+from sptlab.methods.calibrate.simulate import Trap, Values
+from sptlab.methods.calibrate.square_wave import BINS, SquareWaves, Switches
 from sptlab.tracks import Tracks
 
 

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 import torch
 
-from sptlab.analyses.calibrate import plots
-from sptlab.analyses.calibrate.reader import Reader
-from sptlab.analyses.calibrate.settings import Settings
-from sptlab.analyses.calibrate.track import CAMERA, Calibration, Unreadable, calibrate
-from sptlab.analyses.calibrate.verdicts import BAD, CANNOT, FITS, SHORT
 from sptlab.analyses.result import Estimate, Findings, blank
 from sptlab.analyses.survey import Survey
 from sptlab.classical.intervals import LEVELS
+from sptlab.methods.calibrate import plots
+from sptlab.methods.calibrate.reader import Reader
+from sptlab.methods.calibrate.settings import Settings
+from sptlab.methods.calibrate.track import CAMERA, Calibration, Unreadable, calibrate
+from sptlab.methods.calibrate.verdicts import BAD, CANNOT, FITS, SHORT
 from sptlab.tracks import AXES, Tracks
 from sptlab.work import MOST_THREADS, ahead, progress
 

@@ -11,9 +11,9 @@ from scipy.signal import lfilter
 
 import sptlab
 from sptlab import SptlabError
-from sptlab.analyses.calibrate.windows import Windows, covariances, noise_limit
 from sptlab.cli import main
-from sptlab.simulate.trap import Trap
+from sptlab.methods.calibrate.simulate import Trap
+from sptlab.methods.calibrate.windows import Windows, covariances, noise_limit
 
 KT = 4.141947
 KNOWN = {"unit": "um", "dt": 0.01, "temperature": 300}

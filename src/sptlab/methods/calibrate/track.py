@@ -6,21 +6,21 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from sptlab.analyses.calibrate import verdicts
-from sptlab.analyses.calibrate.misfit import DYNAMICS, steps_differ
-from sptlab.analyses.calibrate.pooling import Camera, Pooled, Pooling
-from sptlab.analyses.calibrate.reader import Reader
-from sptlab.analyses.calibrate.windows import (
+from sptlab.classical.intervals import LEVELS
+from sptlab.errors import SptlabError
+from sptlab.methods.calibrate import verdicts
+from sptlab.methods.calibrate.baselines import METHODS, SUITED, Recording
+from sptlab.methods.calibrate.misfit import DYNAMICS, steps_differ
+from sptlab.methods.calibrate.network import centred
+from sptlab.methods.calibrate.pooling import Camera, Pooled, Pooling
+from sptlab.methods.calibrate.reader import Reader
+from sptlab.methods.calibrate.windows import (
     Windows,
     covariances,
     evident_noise,
     noise_limit,
     turn_per_frame,
 )
-from sptlab.classical.intervals import LEVELS
-from sptlab.classical.traps import METHODS, SUITED, Recording
-from sptlab.errors import SptlabError
-from sptlab.networks.calibrate import centred
 from sptlab.tracks import MICRON, Source
 
 # The least correlation of neighbouring samples. Blur alone can give the larger one.

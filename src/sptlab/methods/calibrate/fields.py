@@ -12,8 +12,8 @@ from numba.core.errors import NumbaError
 
 from sptlab.errors import SptlabError, unknown
 from sptlab.home import VARIABLE, user_folder
-from sptlab.simulate.langevin import cubic_paths, integrator
-from sptlab.simulate.linear import linear_paths
+from sptlab.methods.calibrate.langevin import cubic_paths, integrator
+from sptlab.methods.calibrate.linear import linear_paths
 
 NEVER = 1e12  # frames between the switches of a trap that has none
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import optimize, signal, stats
 
-from sptlab.classical import indirect
-from sptlab.classical.traps import METHODS, Recording
-from sptlab.simulate.trap import Trap
+from sptlab.methods.calibrate import indirect
+from sptlab.methods.calibrate.baselines import METHODS, Recording
+from sptlab.methods.calibrate.simulate import Trap
 
 K, FRICTION, DT, KT = 8.0, 2.0, 0.01, 4.0
 PRIOR = Trap(

@@ -10,7 +10,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from sptlab.classical.square_wave import BINS, SquareWaves, inner
+from sptlab.methods.calibrate.square_wave import BINS, SquareWaves, inner
 
 BLOCKS = 20
 

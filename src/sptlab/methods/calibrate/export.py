@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from sptlab.errors import SptlabError
+from sptlab.methods.calibrate.network import Calibrator
 from sptlab.networks import store
-from sptlab.networks.calibrate import Calibrator
 
 
 class Graph(nn.Module):

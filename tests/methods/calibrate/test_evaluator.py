@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sptlab.evaluation.calibration import Calibration, relative_mae_by_value
+from sptlab.methods.calibrate.evaluator import Calibration, relative_mae_by_value
 from sptlab.tracks import Tracks
 
 

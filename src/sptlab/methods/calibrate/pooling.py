@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sptlab.analyses.calibrate.reader import EDGE, Reader
-from sptlab.analyses.calibrate.windows import Windows
-from sptlab.classical import indirect
-from sptlab.classical.traps import switches
-from sptlab.networks.calibrate import centred
-from sptlab.simulate.trap import Values
+from sptlab.methods.calibrate import indirect
+from sptlab.methods.calibrate.baselines import switches
+from sptlab.methods.calibrate.network import centred
+from sptlab.methods.calibrate.reader import EDGE, Reader
+from sptlab.methods.calibrate.simulate import Values
+from sptlab.methods.calibrate.windows import Windows
 
 SIMULATIONS = (600, 6000)  # fewest and most windows; between them, 30 for each recorded one
 AT_ONCE = 500

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from sptlab.analyses.calibrate.misfit import chance_ratio, is_oval, misfits, trends, wanders
-from sptlab.analyses.calibrate.pooling import Pooled
-from sptlab.analyses.calibrate.reader import Reader
-from sptlab.analyses.calibrate.windows import Windows
-from sptlab.networks.calibrate import centred
+from sptlab.methods.calibrate.misfit import chance_ratio, is_oval, misfits, trends, wanders
+from sptlab.methods.calibrate.network import centred
+from sptlab.methods.calibrate.pooling import Pooled
+from sptlab.methods.calibrate.reader import Reader
+from sptlab.methods.calibrate.windows import Windows
 
 FITS, BAD, CANNOT = "the field fits", "the field fits badly", "cannot tell: "
 WIDEST = 20.0  # ratio of an interval's ends beyond which it is no estimate

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from sptlab.simulate.trap import GRAIN
+from sptlab.methods.calibrate.simulate import GRAIN
 
 
 def gap_free(frames: np.ndarray) -> bool:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from sptlab.analyses.calibrate.settings import Settings
-from sptlab.analyses.calibrate.windows import Windows
 from sptlab.errors import SptlabError, unknown
+from sptlab.methods.calibrate.fields import FIELDS, find_field
+from sptlab.methods.calibrate.network import Calibrator
+from sptlab.methods.calibrate.settings import Settings
+from sptlab.methods.calibrate.windows import Windows
 from sptlab.networks import store
-from sptlab.networks.calibrate import Calibrator
-from sptlab.simulate.fields import FIELDS, find_field
 from sptlab.simulate.prior import BOLTZMANN
 from sptlab.tracks import AXES, MICRON, Tracks
 

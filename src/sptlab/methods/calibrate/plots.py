@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.integrate import cumulative_trapezoid
 
-from sptlab.analyses.calibrate.misfit import MOST, lags_of, log_msd
-from sptlab.analyses.calibrate.track import Calibration
-from sptlab.networks.calibrate import centred
+from sptlab.methods.calibrate.misfit import MOST, lags_of, log_msd
+from sptlab.methods.calibrate.network import centred
+from sptlab.methods.calibrate.track import Calibration
 from sptlab.report.figures import Plot
 from sptlab.tracks import AXES
 

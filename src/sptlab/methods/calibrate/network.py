@@ -12,11 +12,11 @@ from torch.nn.functional import mse_loss, softplus
 
 from sptlab.classical.intervals import LEVELS
 from sptlab.errors import SptlabError
+from sptlab.methods.calibrate.features import FEATURES, asinh
+from sptlab.methods.calibrate.simulate import GRAIN, Trap
 from sptlab.networks.base import Network, Prediction
-from sptlab.networks.trap_features import FEATURES, asinh
 from sptlab.options import Options
 from sptlab.simulate.batch import Batch
-from sptlab.simulate.trap import GRAIN, Trap
 from sptlab.tracks import Tracks
 
 AT_ONCE = 256  # windows

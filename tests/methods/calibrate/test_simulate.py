@@ -5,9 +5,9 @@ from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
 from sptlab import SptlabError
+from sptlab.methods.calibrate.simulate import Trap
 from sptlab.simulate.batch import generator
 from sptlab.simulate.prior import BOLTZMANN, Prior
-from sptlab.simulate.trap import Trap
 from sptlab.training.config import build, compose
 
 KT = 4.141947  # fN µm at 300 K

@@ -1,1 +1,0 @@
-"""Calibration of force fields."""

@@ -1,0 +1,1 @@
+"""Calibration of a trap's force field and of the bead's friction."""
