@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import sptlab
 from sptlab.evaluation.base import Evaluator
-from sptlab.networks.base import Prediction
+from sptlab.nn.base import Prediction
 from sptlab.tracks import Tracks
 from sptlab.training.config import build, compose
 from sptlab.training.estimators import predict

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from sptlab.analyses.result import Result
+from sptlab.analysis.result import Result
 from sptlab.report.figures import Plot
 from sptlab.report.panels import Panel, letter, save_panels
 from sptlab.report.tables import write_csv

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sptlab.classical.segments import NO_STATE
 from sptlab.methods.segment.evaluator import true_and_matched
 from sptlab.report.confusion import confusion_of
 from sptlab.report.figures import Plot
+from sptlab.stats.segments import NO_STATE
 from sptlab.training.config import compose
 
 from ..lab import Lab, Run

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from sptlab.io.tabular.join import join
 from sptlab.simulate.steps import mode_steps, reflected
 from sptlab.tracks import MICRON, Source, Tracks
-from sptlab.tracks.join import join
 
 # On a membrane: the mode, its DE, its share of the stays, and the polar angle's range in degrees
 MEMBRANE = [

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 import sptlab
-from sptlab.classical.msd import Msd
 from sptlab.evaluation.metrics import autocorrelation
 from sptlab.methods.segment.evaluator import true_and_matched
-from sptlab.networks.base import Prediction
+from sptlab.nn.base import Prediction
 from sptlab.report.charts import bars, curves
 from sptlab.report.figures import Plot
+from sptlab.stats.msd import Msd
 from sptlab.tracks import AXES, Tracks
 
 from ..lab import Lab, Run

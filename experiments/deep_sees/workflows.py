@@ -11,11 +11,11 @@ import pandas as pd
 from sklearn.cluster import KMeans
 
 import sptlab
-from sptlab.analyses.result import Result
-from sptlab.classical.segments import NO_STATE
+from sptlab.analysis.result import Result
 from sptlab.errors import unknown
 from sptlab.methods.segment.evaluator import class_scores, matched
 from sptlab.report.charts import curves
+from sptlab.stats.segments import NO_STATE
 from sptlab.tracks import Tracks
 from sptlab.training.config import compose
 

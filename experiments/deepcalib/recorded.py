@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import sptlab
-from sptlab.analyses.result import Result
+from sptlab.analysis.result import Result
 from sptlab.methods.calibrate.baselines import METHODS, Recording
 from sptlab.methods.calibrate.fields import find_field
 from sptlab.methods.calibrate.network import centred

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 
 import sptlab
-from sptlab.analyses.result import Result
+from sptlab.analysis.result import Result
 from sptlab.evaluation.base import per_track
 from sptlab.methods.fingerprint import describe
 from sptlab.methods.fingerprint.states import step_lengths

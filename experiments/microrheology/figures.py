@@ -5,13 +5,13 @@ from functools import cache
 
 import numpy as np
 
-from sptlab.analyses.result import Result
-from sptlab.classical.msd import Msd
-from sptlab.classical.shape import anisotropy
+from sptlab.analysis.result import Result
 from sptlab.evaluation.base import per_track
 from sptlab.methods.hurst.distribution import MOMENTS, moments
-from sptlab.networks.base import Prediction
+from sptlab.nn.base import Prediction
 from sptlab.report.charts import curves
+from sptlab.stats.msd import Msd
+from sptlab.stats.shape import anisotropy
 from sptlab.tracks import MICRON
 
 from ..lab import Lab, Run

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 import sptlab
-from sptlab.analyses.result import Result
+from sptlab.analysis.result import Result
 from sptlab.errors import SptlabError
+from sptlab.io.tabular.join import join
 from sptlab.simulate.batch import generator, to_tracks
 from sptlab.simulate.steps import reflected
 from sptlab.tracks import MICRON, Source, Tracks
-from sptlab.tracks.join import join
 from sptlab.training.config import build, compose
 
 from ..lab import Lab

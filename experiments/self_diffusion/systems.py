@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 import sptlab
-from sptlab.analyses.result import Result
+from sptlab.analysis.result import Result
 from sptlab.errors import SptlabError
 from sptlab.simulate.batch import generator, to_tracks
 from sptlab.tracks import MICRON, Source, Tracks

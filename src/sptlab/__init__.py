@@ -7,10 +7,10 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
-    "FingerprintFeatures": "classical.fingerprint.transformer",
+    "FingerprintFeatures": "methods.fingerprint.transformer",
     "SptlabError": "errors",
     "Tracks": "tracks",
-    "analyze": "analyses",
+    "analyze": "analysis",
     "evaluate": "training.api",
     "read": "io",
     "train": "training.api",

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from sptlab import Tracks
-from sptlab.analyses import METHODS
+from sptlab.analysis import METHODS
 from sptlab.report.tables import write_csv
 
 TRAP = "field=harmonic temperature=300 unit=um dt=0.01"

@@ -10,9 +10,9 @@ from plain_fingerprint import plain_features
 from speed_training import one_core
 
 import sptlab
-from sptlab.classical.hmm import Chain
 from sptlab.methods.fingerprint.features import track_features
 from sptlab.methods.fingerprint.states import StepStates, step_lengths
+from sptlab.stats.hmm import Chain
 from sptlab.tracks import Tracks
 
 

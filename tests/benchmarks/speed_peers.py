@@ -17,9 +17,9 @@ from speed_commands import walks
 from speed_training import one_core
 
 import sptlab
-from sptlab.classical.msd import LAGS, Msd
 from sptlab.simulate.batch import generator
 from sptlab.simulate.fbm import fbm_paths
+from sptlab.stats.msd import LAGS, Msd
 
 FRAMES = 100  # of each track in a table
 

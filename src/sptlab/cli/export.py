@@ -22,7 +22,7 @@ def export(arguments: Sequence[str]) -> None:
     if not (find_spec("onnx") and find_spec("onnxruntime")):
         raise SptlabError("Exporting needs ONNX. In sptlab's folder, run: pip install '.[onnx]'")
     from sptlab.methods.calibrate import export
-    from sptlab.networks import store
+    from sptlab.nn import store
 
     run = Path(name).expanduser()
     shipped = {key: path for key, path in store.shipped().items() if key.startswith("calibrate_")}

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from sptlab import analyses
-from sptlab.analyses import inspection
+from sptlab import analysis
+from sptlab.analysis import inspection
 from sptlab.cli import usage, wants_help
 from sptlab.cli.arguments import print_options, split
 from sptlab.io import ReadOptions, read
@@ -17,7 +17,7 @@ MOST_ALIKE = 10
 
 def analyze(arguments: Sequence[str]) -> None:
     if wants_help(arguments[:1]):
-        methods = [f"  {name:12} {analyses.settings_of(name).__doc__}" for name in analyses.METHODS]
+        methods = [f"  {name:12} {analysis.settings_of(name).__doc__}" for name in analysis.METHODS]
         print(
             usage("analyze"),
             "",
@@ -27,13 +27,13 @@ def analyze(arguments: Sequence[str]) -> None:
         )
         return
     method, *rest = arguments
-    settings = analyses.settings_of(method)
+    settings = analysis.settings_of(method)
     if rest and wants_help(rest):
         print(usage("analyze").replace("METHOD", method), settings.__doc__, sep="\n\n")
         print_options(settings, ReadOptions)
         return
     paths, options = split(rest)
-    result = analyses.analyze(method, *paths, **options)  # which saves it, given out=
+    result = analysis.analyze(method, *paths, **options)  # which saves it, given out=
     out = options.get("out")
     folder = result.save() if out is None else Path(out).expanduser()
     for title in list(result.overview)[:2]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from sptlab.errors import SptlabError
-from sptlab.networks.base import Prediction
+from sptlab.nn.base import Prediction
 from sptlab.options import Options
 from sptlab.report.figures import Plot
 from sptlab.tracks import Tracks

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.metrics import f1_score
 
 from sptlab.evaluation.base import Evaluator, column, per_track
-from sptlab.networks.base import Prediction
+from sptlab.nn.base import Prediction
 from sptlab.report.confusion import confusion_of
 from sptlab.report.figures import Plot
 from sptlab.tracks import Tracks

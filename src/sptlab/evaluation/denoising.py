@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from sptlab.errors import SptlabError
 from sptlab.evaluation.base import Evaluator, column
 from sptlab.evaluation.metrics import autocorrelation, autocorrelation_errors, rmse
-from sptlab.networks.base import Prediction
+from sptlab.nn.base import Prediction
 from sptlab.report.figures import Plot
 from sptlab.tracks import AXES, Tracks
 

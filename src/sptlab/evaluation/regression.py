@@ -10,7 +10,7 @@ from scipy.stats import binned_statistic
 
 from sptlab.evaluation.base import Evaluator, column, per_track
 from sptlab.evaluation.metrics import coverage, mae, rmse
-from sptlab.networks.base import Prediction
+from sptlab.nn.base import Prediction
 from sptlab.report.figures import Plot
 from sptlab.tracks import Tracks
 

@@ -1,6 +1,6 @@
 """The one way in: files, folders, DataFrames and arrays to Tracks."""
 
+from sptlab.io.options import ReadOptions
 from sptlab.io.reader import read
-from sptlab.tracks.options import ReadOptions
 
 __all__ = ["ReadOptions", "read"]

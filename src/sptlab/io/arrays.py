@@ -9,10 +9,10 @@ import pandas as pd
 
 from sptlab.errors import SptlabError, unknown
 from sptlab.io.files import check_archive, open_seekable, parsing
-from sptlab.tracks.columns import find_columns
-from sptlab.tracks.core import AXES, Source
-from sptlab.tracks.options import ReadOptions
-from sptlab.tracks.table import NoTracksError, Table, check_points
+from sptlab.io.options import ReadOptions
+from sptlab.io.tabular.columns import find_columns
+from sptlab.io.tabular.table import NoTracksError, Table, check_points
+from sptlab.tracks import AXES, Source
 
 FEW = 5  # an axis shorter than this is not time
 MAX_COLUMNS = 100

@@ -17,10 +17,10 @@ from bs4 import UnicodeDammit
 from sptlab.errors import SptlabError
 from sptlab.io.files import is_compressed, open_bytes, parsing
 from sptlab.io.header import HEAD_ROWS, NUMBER, Header, find_header
-from sptlab.tracks.columns import find_columns
-from sptlab.tracks.core import Source
-from sptlab.tracks.options import ReadOptions
-from sptlab.tracks.table import NoTracksError, Table
+from sptlab.io.options import ReadOptions
+from sptlab.io.tabular.columns import find_columns
+from sptlab.io.tabular.table import NoTracksError, Table
+from sptlab.tracks import Source
 
 HEAD_BYTES = 2**16
 ENCODINGS = ["utf-8", "cp1252", "latin-1"]  # without a byte-order mark, the first that fits

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from sptlab.errors import SptlabError
-from sptlab.tracks.table import NoTracksError
+from sptlab.io.tabular.table import NoTracksError
 
 MAX_BYTES = 4 * 10**9
 MAX_EXPANSION = 200  # real data shrinks by less than 20 times

@@ -4,8 +4,8 @@ from importlib import import_module
 from pathlib import Path
 
 from sptlab.io.files import open_bytes, parsing, suffix
-from sptlab.tracks.options import ReadOptions
-from sptlab.tracks.table import NoTracksError, Table
+from sptlab.io.options import ReadOptions
+from sptlab.io.tabular.table import NoTracksError, Table
 
 # Each value is a module of this package with `read(path, options) -> Table`.
 BY_SUFFIX = {

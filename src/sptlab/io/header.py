@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import chain
 
 from sptlab.errors import SptlabError
-from sptlab.tracks.columns import NAMES, split_name
-from sptlab.tracks.options import ReadOptions
-from sptlab.tracks.table import MISSING, NoTracksError
-from sptlab.tracks.units import length_unit, time_unit
+from sptlab.io.options import ReadOptions
+from sptlab.io.tabular.columns import NAMES, split_name
+from sptlab.io.tabular.table import MISSING, NoTracksError
+from sptlab.io.tabular.units import length_unit, time_unit
 
 HEAD_ROWS = 200
 NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")

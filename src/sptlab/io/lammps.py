@@ -12,10 +12,10 @@ import pandas as pd
 from sptlab.errors import SptlabError
 from sptlab.io.files import open_bytes, parsing
 from sptlab.io.md import TYPE_COLUMNS, Columns, Snapshot, md_table
+from sptlab.io.options import ReadOptions
 from sptlab.io.periodic import Box
-from sptlab.tracks.core import AXES, MICRON
-from sptlab.tracks.options import ReadOptions
-from sptlab.tracks.table import NoTracksError, Table, check_points, naming
+from sptlab.io.tabular.table import NoTracksError, Table, check_points, naming
+from sptlab.tracks import AXES, MICRON
 
 # A unit style's length, and its time in seconds.
 UNIT_STYLES = {

@@ -15,11 +15,11 @@ from scipy.io.matlab import loadmat, matfile_version, whosmat
 from sptlab.errors import SptlabError
 from sptlab.io.arrays import chosen, named_table
 from sptlab.io.files import check_size, open_seekable, parsing
-from sptlab.tracks.columns import NAMES, split_name
-from sptlab.tracks.core import AXES, MICRON, Source
-from sptlab.tracks.options import ReadOptions
-from sptlab.tracks.table import Table
-from sptlab.tracks.units import PIXEL
+from sptlab.io.options import ReadOptions
+from sptlab.io.tabular.columns import NAMES, split_name
+from sptlab.io.tabular.table import Table
+from sptlab.io.tabular.units import PIXEL
+from sptlab.tracks import AXES, MICRON, Source
 
 UTRACK = "tracksCoordAmpCG"
 UTRACK_COLUMNS = ("x", "y", "z", "amplitude", "x_std", "y_std", "z_std", "amplitude_std")

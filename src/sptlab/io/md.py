@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from sptlab.errors import SptlabError
+from sptlab.io.options import ReadOptions
 from sptlab.io.periodic import Box, Unwrapper
-from sptlab.tracks import timing
-from sptlab.tracks.core import AXES, Source
-from sptlab.tracks.options import ReadOptions
-from sptlab.tracks.table import Table, check_points
+from sptlab.io.tabular import timing
+from sptlab.io.tabular.table import Table, check_points
+from sptlab.tracks import AXES, Source
 
 Columns = dict[str, np.ndarray]
 LONGEST = 1e-5  # seconds, of a step or frame of a simulation in Å or nm

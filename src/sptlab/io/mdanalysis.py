@@ -11,9 +11,9 @@ import numpy as np
 from sptlab.errors import SptlabError
 from sptlab.io.files import parsing, suffix
 from sptlab.io.md import Columns, Snapshot, md_table
+from sptlab.io.options import ReadOptions
 from sptlab.io.periodic import Box
-from sptlab.tracks.options import ReadOptions
-from sptlab.tracks.table import NoTracksError, Table, naming
+from sptlab.io.tabular.table import NoTracksError, Table, naming
 
 # A DCD's unit of time depends on the program that wrote it.
 TIMED = (".xtc", ".trr", ".nc", ".ncdf")

@@ -5,9 +5,9 @@ from pathlib import Path
 from pyarrow.parquet import ParquetFile
 
 from sptlab.io.files import MAX_BYTES, check_size, open_seekable, parsing
-from sptlab.tracks.build import frame_table
-from sptlab.tracks.options import ReadOptions
-from sptlab.tracks.table import Table, check_points
+from sptlab.io.options import ReadOptions
+from sptlab.io.tabular.build import frame_table
+from sptlab.io.tabular.table import Table, check_points
 
 
 def read(path: Path, options: ReadOptions) -> Table:

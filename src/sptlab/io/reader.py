@@ -14,12 +14,12 @@ from sptlab.io import lammps
 from sptlab.io.arrays import array_table
 from sptlab.io.files import suffix
 from sptlab.io.formats import IN_FOLDERS, format_of, read_table
+from sptlab.io.options import ReadOptions
 from sptlab.io.sources import expand, short_names
-from sptlab.tracks.build import build, frame_table
-from sptlab.tracks.core import MICRON, Tracks
-from sptlab.tracks.join import join
-from sptlab.tracks.options import ReadOptions
-from sptlab.tracks.table import NoTracksError, naming
+from sptlab.io.tabular.build import build, frame_table
+from sptlab.io.tabular.join import join
+from sptlab.io.tabular.table import NoTracksError, naming
+from sptlab.tracks import MICRON, Tracks
 
 
 def read(source: Any, *more_sources: Any, **options: Any) -> Tracks:

@@ -11,10 +11,10 @@ from scipy.sparse.csgraph import connected_components
 
 from sptlab.errors import SptlabError
 from sptlab.io.files import open_bytes, parsing
-from sptlab.tracks.calibration import stated_interval
-from sptlab.tracks.core import AXES, Source
-from sptlab.tracks.options import ReadOptions
-from sptlab.tracks.table import NoTracksError, Table
+from sptlab.io.options import ReadOptions
+from sptlab.io.tabular.calibration import stated_interval
+from sptlab.io.tabular.table import NoTracksError, Table
+from sptlab.tracks import AXES, Source
 
 Attributes = dict[str, str]
 

@@ -10,10 +10,10 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum
 from sptlab.errors import SptlabError, unknown
 from sptlab.io.files import check_archive, open_seekable, parsing
 from sptlab.io.header import HEAD_ROWS, find_header
-from sptlab.tracks.columns import find_columns
-from sptlab.tracks.core import Source
-from sptlab.tracks.options import ReadOptions
-from sptlab.tracks.table import NoTracksError, Table
+from sptlab.io.options import ReadOptions
+from sptlab.io.tabular.columns import find_columns
+from sptlab.io.tabular.table import NoTracksError, Table
+from sptlab.tracks import Source
 
 FEW_CELLS = 10**7
 

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from sptlab.errors import SptlabError
-from sptlab.networks.base import Network
+from sptlab.nn.base import Network
 from sptlab.simulate.batch import Batch
 
 T = TypeVar("T")

@@ -22,8 +22,8 @@ from pydantic import ValidationError
 
 from sptlab.components import with_permanent_names
 from sptlab.errors import SptlabError, unknown
-from sptlab.home import user_folder
 from sptlab.options import explain
+from sptlab.user_dir import user_folder
 
 CONF = Path(str(files("sptlab.conf").joinpath("config.yaml"))).parent
 GROUPS = ("data", "model", "evaluator", "trainer", "logger")

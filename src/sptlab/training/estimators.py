@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from sptlab.evaluation.base import Evaluator
-from sptlab.networks import store
-from sptlab.networks.base import Network, Prediction
+from sptlab.nn import store
+from sptlab.nn.base import Network, Prediction
 from sptlab.tracks import Tracks
 from sptlab.training.data import Data, without_truth
 from sptlab.training.module import Learner, Optimizer

@@ -13,12 +13,12 @@ import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from sptlab.errors import SptlabError
-from sptlab.networks.base import Network
+from sptlab.nn.base import Network
 from sptlab.options import Options
+from sptlab.parallel import ahead
 from sptlab.simulate.batch import Batch
 from sptlab.training.capture import Captured
 from sptlab.training.data import Data
-from sptlab.work import ahead
 
 
 class Optimizer(Options):

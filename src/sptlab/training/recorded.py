@@ -9,12 +9,12 @@ import pandas as pd
 import torch
 from pydantic import Field, PositiveInt
 
-from sptlab.classical.rolling import window_starts
 from sptlab.errors import SptlabError, unknown
 from sptlab.io import read
 from sptlab.options import Options
 from sptlab.simulate.batch import Batch, Domain, windows
 from sptlab.simulate.camera import EXPOSURE, NOISE
+from sptlab.stats.rolling import window_starts
 from sptlab.tracks import Tracks
 
 

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 
 from sptlab.errors import SptlabError
 from sptlab.evaluation.base import Evaluator
-from sptlab.networks.base import Prediction
+from sptlab.nn.base import Prediction
 from sptlab.report.figures import Plot, save_figures
 from sptlab.report.folder import config_text
 from sptlab.report.page import write_page

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from sptlab import SptlabError
 from sptlab.cli import main
 from sptlab.methods.calibrate.network import Calibrator, centred
-from sptlab.networks import store
+from sptlab.nn import store
 from sptlab.simulate.batch import generator
 from sptlab.training.config import build, compose
 

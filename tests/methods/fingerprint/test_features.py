@@ -16,13 +16,13 @@ from sklearn.preprocessing import StandardScaler
 
 import sptlab
 from sptlab import FingerprintFeatures, Tracks
-from sptlab.classical.hmm import Chain
 from sptlab.evaluation.metrics import confusions, macro_f1
 from sptlab.methods.fingerprint.diameter import diameters
 from sptlab.methods.fingerprint.features import ADDED, PAPER, track_features
 from sptlab.methods.fingerprint.folds import Permutation, Split
 from sptlab.methods.fingerprint.ranking import Discriminant
 from sptlab.methods.fingerprint.states import StepStates, step_lengths
+from sptlab.stats.hmm import Chain
 
 PLAIN = Path(__file__).parents[1] / "benchmarks" / "plain_fingerprint.py"
 plain_features = runpy.run_path(str(PLAIN))["plain_features"]

@@ -6,7 +6,7 @@ from scipy.stats import ortho_group
 from sptlab import SptlabError, Tracks
 from sptlab.methods.hurst.features import radial
 from sptlab.methods.hurst.network import CLASSES, HurstNetwork, Tandem
-from sptlab.networks import store
+from sptlab.nn import store
 
 
 def estimate(network, paths):

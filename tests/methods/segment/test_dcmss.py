@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from sptlab.classical.segments import NO_STATE
 from sptlab.methods.segment.dcmss import scaling_slope
+from sptlab.stats.segments import NO_STATE
 from sptlab.tracks import Tracks
 from sptlab.training.config import build, compose
 

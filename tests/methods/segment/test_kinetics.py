@@ -7,12 +7,12 @@ import pytest
 import torch
 import yaml
 
-from sptlab.classical.rolling import window_starts
 from sptlab.methods.segment import kinetics
 from sptlab.methods.segment.kinetics import Embedding, Plan, doubts, find_states
 from sptlab.methods.segment.shapes import log_msd, over_windows
 from sptlab.simulate.batch import generator
 from sptlab.simulate.fbm import fbm_paths
+from sptlab.stats.rolling import window_starts
 from sptlab.tracks import Tracks
 
 SETTINGS = yaml.safe_load(files("sptlab.conf").joinpath("model/segment.yaml").read_bytes())[

@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 import torch
 
-from sptlab.analyses.result import Estimate, Findings, blank
-from sptlab.analyses.survey import Survey
-from sptlab.classical.intervals import LEVELS
+from sptlab.analysis.result import Estimate, Findings, blank
+from sptlab.analysis.survey import Survey
 from sptlab.methods.calibrate import plots
 from sptlab.methods.calibrate.reader import Reader
 from sptlab.methods.calibrate.settings import Settings
 from sptlab.methods.calibrate.track import CAMERA, Calibration, Unreadable, calibrate
 from sptlab.methods.calibrate.verdicts import BAD, CANNOT, FITS, SHORT
+from sptlab.parallel import MOST_THREADS, ahead, progress
+from sptlab.stats.intervals import LEVELS
 from sptlab.tracks import AXES, Tracks
-from sptlab.work import MOST_THREADS, ahead, progress
 
 MEANINGS = {
     "k": "stiffness",

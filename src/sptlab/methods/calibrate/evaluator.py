@@ -11,7 +11,7 @@ from scipy.stats import binned_statistic
 from sptlab.evaluation.base import Evaluator, column, per_track
 from sptlab.evaluation.metrics import coverage, mae
 from sptlab.methods.calibrate.network import ErrorScale
-from sptlab.networks.base import Prediction
+from sptlab.nn.base import Prediction
 from sptlab.report.figures import Plot
 from sptlab.simulate.prior import Prior
 from sptlab.tracks import Tracks

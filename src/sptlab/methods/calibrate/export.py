@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from sptlab.errors import SptlabError
 from sptlab.methods.calibrate.network import Calibrator
-from sptlab.networks import store
+from sptlab.nn import store
 
 
 class Graph(nn.Module):

@@ -11,9 +11,9 @@ import numpy as np
 from numba.core.errors import NumbaError
 
 from sptlab.errors import SptlabError, unknown
-from sptlab.home import VARIABLE, user_folder
 from sptlab.methods.calibrate.langevin import cubic_paths, integrator
 from sptlab.methods.calibrate.linear import linear_paths
+from sptlab.user_dir import VARIABLE, user_folder
 
 NEVER = 1e12  # frames between the switches of a trap that has none
 

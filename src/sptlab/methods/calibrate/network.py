@@ -10,13 +10,13 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss, softplus
 
-from sptlab.classical.intervals import LEVELS
 from sptlab.errors import SptlabError
 from sptlab.methods.calibrate.features import FEATURES, asinh
 from sptlab.methods.calibrate.simulate import GRAIN, Trap
-from sptlab.networks.base import Network, Prediction
+from sptlab.nn.base import Network, Prediction
 from sptlab.options import Options
 from sptlab.simulate.batch import Batch
+from sptlab.stats.intervals import LEVELS
 from sptlab.tracks import Tracks
 
 AT_ONCE = 256  # windows

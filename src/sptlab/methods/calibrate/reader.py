@@ -7,7 +7,7 @@ from sptlab.methods.calibrate.fields import FIELDS, find_field
 from sptlab.methods.calibrate.network import Calibrator
 from sptlab.methods.calibrate.settings import Settings
 from sptlab.methods.calibrate.windows import Windows
-from sptlab.networks import store
+from sptlab.nn import store
 from sptlab.simulate.prior import BOLTZMANN
 from sptlab.tracks import AXES, MICRON, Tracks
 

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 from pydantic import PositiveInt
 
-from sptlab.analyses.camera import CameraSettings
-from sptlab.analyses.survey import Kelvin, motionless
+from sptlab.analysis.camera import CameraSettings
+from sptlab.analysis.survey import Kelvin, motionless
 from sptlab.tracks import Tracks
 
 FEWEST = 200  # samples in the shortest window that any network reads

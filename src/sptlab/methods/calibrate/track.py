@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from sptlab.classical.intervals import LEVELS
 from sptlab.errors import SptlabError
 from sptlab.methods.calibrate import verdicts
 from sptlab.methods.calibrate.baselines import METHODS, SUITED, Recording
@@ -21,6 +20,7 @@ from sptlab.methods.calibrate.windows import (
     noise_limit,
     turn_per_frame,
 )
+from sptlab.stats.intervals import LEVELS
 from sptlab.tracks import MICRON, Source
 
 # The least correlation of neighbouring samples. Blur alone can give the larger one.

@@ -4,16 +4,16 @@ from functools import partial
 
 import numpy as np
 
-from sptlab.analyses.result import Estimate, Findings, blank, fill
-from sptlab.analyses.survey import Survey, motionless
-from sptlab.classical.msd import spans
-from sptlab.classical.pooling import Pooled
-from sptlab.classical.ragged import tails
+from sptlab.analysis.result import Estimate, Findings, blank, fill
+from sptlab.analysis.survey import Survey, motionless
 from sptlab.errors import SptlabError
 from sptlab.methods.changepoint import diffusion, plots
 from sptlab.methods.changepoint.linear_regime import MULTIPLES, Regime
 from sptlab.methods.changepoint.settings import FEWEST_STEPS, Settings
 from sptlab.methods.changepoint.transitions import Transitions
+from sptlab.stats.msd import spans
+from sptlab.stats.pooling import Pooled
+from sptlab.stats.ragged import tails
 from sptlab.tracks import MICRON, Tracks
 
 COLUMNS = ("change_frame", "change_frame_q05", "change_frame_q95", "change_time", "D")

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 from scipy.constants import Boltzmann, micro
 
-from sptlab.analyses.result import Estimate
-from sptlab.classical.msd import Msd
-from sptlab.classical.pooling import MANY, Pooled, mean_of
-from sptlab.classical.ragged import elapsed
+from sptlab.analysis.result import Estimate
 from sptlab.errors import SptlabError
 from sptlab.methods.changepoint.linear_regime import MULTIPLES, Regime
 from sptlab.methods.changepoint.settings import Settings
+from sptlab.stats.msd import Msd
+from sptlab.stats.pooling import MANY, Pooled, mean_of
+from sptlab.stats.ragged import elapsed
 from sptlab.tracks import MICRON, Tracks
 
 CUBIC_LATTICE = 2.837297  # Yeh and Hummer, J. Phys. Chem. B 108, 15873 (2004)

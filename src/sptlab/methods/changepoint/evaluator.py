@@ -12,7 +12,7 @@ from sptlab.evaluation.base import Evaluator, column, per_track
 from sptlab.evaluation.metrics import rmse
 from sptlab.methods.changepoint.baselines import anomalous_points
 from sptlab.methods.changepoint.simulate import PROCESSES
-from sptlab.networks.base import Prediction
+from sptlab.nn.base import Prediction
 from sptlab.report.confusion import confusion
 from sptlab.report.figures import Plot
 from sptlab.tracks import Tracks

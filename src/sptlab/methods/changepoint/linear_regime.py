@@ -9,10 +9,10 @@ from typing import Self
 
 import numpy as np
 
-from sptlab.classical.camera_fit import Camera
-from sptlab.classical.msd import Msd, spans
-from sptlab.classical.msd_fit import Curves, fit_diffusion
-from sptlab.classical.pooling import Pooled, Z, mean_of
+from sptlab.stats.camera import Camera
+from sptlab.stats.msd import Msd, spans
+from sptlab.stats.msd_fit import Curves, fit_diffusion
+from sptlab.stats.pooling import Pooled, Z, mean_of
 from sptlab.tracks import Tracks
 
 MULTIPLES = np.arange(1, 5)

@@ -14,7 +14,7 @@ from torch.nn.functional import cross_entropy, pad
 from sptlab.errors import SptlabError
 from sptlab.methods.changepoint.features import WIDTH, block_edges, block_features
 from sptlab.methods.changepoint.simulate import standardised
-from sptlab.networks.base import Network, Prediction
+from sptlab.nn.base import Network, Prediction
 from sptlab.options import Options
 from sptlab.simulate.batch import Batch
 from sptlab.tracks import Tracks

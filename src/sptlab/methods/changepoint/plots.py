@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import pandas as pd
 
-from sptlab.classical.ragged import elapsed
 from sptlab.methods.changepoint.linear_regime import MULTIPLES
 from sptlab.methods.changepoint.transitions import Transitions
 from sptlab.report.figures import Plot
+from sptlab.stats.ragged import elapsed
 from sptlab.tracks import MICRON, Tracks
 
 if TYPE_CHECKING:

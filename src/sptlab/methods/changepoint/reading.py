@@ -7,13 +7,13 @@ import torch
 from scipy.fft import irfft, next_fast_len, rfft
 from scipy.linalg import solve_toeplitz
 
-from sptlab.analyses.weights import Weights
-from sptlab.classical.msd import spans
-from sptlab.classical.ragged import tails
+from sptlab.analysis.weights import Weights
 from sptlab.methods.changepoint.linear_regime import Regime
 from sptlab.methods.changepoint.network import ChangeNetwork
+from sptlab.parallel import progress
+from sptlab.stats.msd import spans
+from sptlab.stats.ragged import tails
 from sptlab.tracks import Tracks
-from sptlab.work import progress
 
 LATE = (0.8, 0.0)  # shares of each track to pass over in the search for a steady state, in turn
 ORDER = 8  # taps of the whitening filter for each frame of the shortest linear lag

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from sptlab.analyses.survey import CommonSettings, unmoving
+from sptlab.analysis.survey import CommonSettings, unmoving
 from sptlab.tracks import Tracks
 
 FEWEST_STEPS = 200

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import smirnov
 
-from sptlab.analyses.result import Estimate
-from sptlab.classical.intervals import LEVELS
+from sptlab.analysis.result import Estimate
 from sptlab.methods.changepoint.baselines import anomalous_points
 from sptlab.methods.changepoint.transition_times import TransitionTimes
+from sptlab.stats.intervals import LEVELS
 from sptlab.tracks import Tracks
 
 PERCENTILES = (25, 50, 75, 85, 95)

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from sptlab.analyses.result import Estimate, Findings
-from sptlab.analyses.survey import Survey
-from sptlab.classical.acquisition import Acquisition
+from sptlab.analysis.result import Estimate, Findings
+from sptlab.analysis.survey import Survey
 from sptlab.errors import SptlabError
 from sptlab.evaluation.metrics import confusions, macro_f1
 from sptlab.methods.fingerprint import describe, wording
@@ -27,6 +26,7 @@ from sptlab.methods.fingerprint.settings import Settings
 from sptlab.methods.fingerprint.states import StepStates
 from sptlab.report.confusion import confusion, shares
 from sptlab.report.figures import Plot
+from sptlab.stats.acquisition import Acquisition
 
 CONFIGS = {"default": "fingerprint.yaml", "paper": "fingerprint_paper.yaml"}
 TITLES = {

@@ -14,7 +14,7 @@ from sptlab.methods.fingerprint.measured import Measured
 from sptlab.methods.fingerprint.model import Fingerprint, Header
 from sptlab.methods.fingerprint.settings import Settings
 from sptlab.methods.fingerprint.states import StepStates
-from sptlab.work import in_threads, progress
+from sptlab.parallel import in_threads, progress
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sptlab.analyses.survey import Survey
+from sptlab.analysis.survey import Survey
 from sptlab.errors import SptlabError
 from sptlab.methods.fingerprint.settings import MOST_CLASSES, Settings
 from sptlab.tracks import Tracks

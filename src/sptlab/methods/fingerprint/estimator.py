@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from sptlab.classical.acquisition import Acquisition
 from sptlab.errors import SptlabError
 from sptlab.evaluation.base import Evaluator, per_track
 from sptlab.methods.fingerprint.evaluator import SCALED
@@ -15,7 +14,8 @@ from sptlab.methods.fingerprint.features import FEWEST_POINTS
 from sptlab.methods.fingerprint.measured import Measured
 from sptlab.methods.fingerprint.model import Fingerprint, Recipe
 from sptlab.methods.fingerprint.simulate import Conditions, Fold, fold_name
-from sptlab.networks.base import Network, Prediction
+from sptlab.nn.base import Network, Prediction
+from sptlab.stats.acquisition import Acquisition
 from sptlab.tracks import Source, Tracks
 from sptlab.training.data import Data
 from sptlab.training.estimators import Estimator, Trained

@@ -10,7 +10,7 @@ from sptlab.evaluation.base import Evaluator, column, per_track
 from sptlab.evaluation.metrics import confusions, macro_f1
 from sptlab.methods.fingerprint import plots as classes
 from sptlab.methods.fingerprint.ranking import Discriminant
-from sptlab.networks.base import Prediction
+from sptlab.nn.base import Prediction
 from sptlab.report.confusion import confusion, shares
 from sptlab.report.figures import Plot
 from sptlab.tracks import Tracks

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from sptlab.classical.msd import spans
-from sptlab.classical.shape import principal_axes
 from sptlab.methods.fingerprint.curve import curve_features
 from sptlab.methods.fingerprint.diameter import diameters
+from sptlab.stats.msd import spans
+from sptlab.stats.shape import principal_axes
 from sptlab.tracks import Tracks
 
 OF_STATES = ("T0", "T1", "T2", "T3", "tau")

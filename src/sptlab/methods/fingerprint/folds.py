@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from sptlab.evaluation.metrics import confusions, macro_f1
-from sptlab.work import progress
+from sptlab.parallel import progress
 
 FOLDS = 5
 MIXED = -1  # in place of the label of a movie that has several

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from sptlab.classical.msd import spans
-from sptlab.classical.ragged import rank_within
+from sptlab.stats.msd import spans
+from sptlab.stats.ragged import rank_within
 from sptlab.tracks import Tracks
 
 BINS = 10

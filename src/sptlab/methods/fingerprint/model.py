@@ -13,14 +13,14 @@ from safetensors.numpy import load_file, save_file
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
-from sptlab.classical.acquisition import Acquisition
-from sptlab.classical.hmm import Chain
 from sptlab.errors import SptlabError
 from sptlab.methods.fingerprint.features import ADDED, OF_STATES, PAPER, RESCALED, SIZES
 from sptlab.methods.fingerprint.measured import Measured
 from sptlab.methods.fingerprint.ranking import Discriminant
 from sptlab.methods.fingerprint.states import STATES, StepStates
 from sptlab.options import Options
+from sptlab.stats.acquisition import Acquisition
+from sptlab.stats.hmm import Chain
 
 FILE = "model.safetensors"
 # How far a track may lie outside the training tracks: a factor for a size, else a difference.

@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, NonNegativeInt, model_validator
 
-from sptlab.analyses.survey import CommonSettings, step_counts, unmoving
+from sptlab.analysis.survey import CommonSettings, step_counts, unmoving
 from sptlab.tracks import Tracks
 
 MOST_CLASSES = 20

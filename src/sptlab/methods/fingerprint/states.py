@@ -6,9 +6,9 @@ from typing import Self
 import numba
 import numpy as np
 
-from sptlab.classical.hmm import Chain, baum_welch
-from sptlab.classical.ragged import single_steps
 from sptlab.methods.fingerprint.features import RESCALED
+from sptlab.stats.hmm import Chain, baum_welch
+from sptlab.stats.ragged import single_steps
 from sptlab.tracks import Tracks
 
 STATES = 4

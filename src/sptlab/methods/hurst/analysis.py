@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sptlab.analyses.camera import camera_estimates, file_camera, file_row
-from sptlab.analyses.fading import fading_note
-from sptlab.analyses.result import Estimate, Findings, blank, fill
-from sptlab.analyses.survey import Survey
-from sptlab.classical.camera_fit import CameraFit, with_scatter
-from sptlab.classical.diffusion import USUAL_LAGS, Diffusion
-from sptlab.classical.fbm_likelihood import Steps
-from sptlab.classical.rolling import window_starts
+from sptlab.analysis.camera import camera_estimates, file_camera, file_row
+from sptlab.analysis.result import Estimate, Findings, blank, fill
+from sptlab.analysis.short_lag_check import fading_note
+from sptlab.analysis.survey import Survey
 from sptlab.methods.hurst import plots
 from sptlab.methods.hurst.distribution import MOMENTS, Density, moments
 from sptlab.methods.hurst.posterior import bayes
 from sptlab.methods.hurst.settings import Settings
 from sptlab.methods.hurst.windows import WindowReader
+from sptlab.parallel import progress
+from sptlab.stats.camera import CameraFit, with_scatter
+from sptlab.stats.diffusion import USUAL_LAGS, Diffusion
+from sptlab.stats.fbm_likelihood import Steps
+from sptlab.stats.rolling import window_starts
 from sptlab.tracks import Source, Tracks
-from sptlab.work import progress
 
 CAMERA_STEPS = 100_000  # the camera then adds under 0.01 to the error of H
 BLOCK = 200_000  # windows at a time

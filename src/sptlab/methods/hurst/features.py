@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch.nn.functional import pad
 
-from sptlab.networks.base import TINY
+from sptlab.nn.base import TINY
 from sptlab.simulate.batch import Batch
 from sptlab.simulate.camera import EXPOSURE, NOISE
 

@@ -9,12 +9,12 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import nn
 from torch.nn.functional import cross_entropy, l1_loss
 
-from sptlab.classical.intervals import quantiles
 from sptlab.errors import SptlabError
 from sptlab.methods.hurst.features import FEATURES
-from sptlab.networks.base import Network, Prediction
+from sptlab.nn.base import Network, Prediction
 from sptlab.options import Options
 from sptlab.simulate.batch import Batch
+from sptlab.stats.intervals import quantiles
 
 CLASSES = np.linspace(0, 1, 21)  # the values of H that the 21 neurons stand for
 EDGES = np.concatenate([[0], (CLASSES[1:] + CLASSES[:-1]) / 2, [1]])

@@ -6,11 +6,11 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 from threadpoolctl import threadpool_limits
 
-from sptlab.classical.fbm_likelihood import Growth, HurstBins, Likelihood, Steps
-from sptlab.classical.intervals import LEVELS, quantiles
+from sptlab.parallel import progress
 from sptlab.simulate.camera import EXPOSURE, NOISE
+from sptlab.stats.fbm_likelihood import Growth, HurstBins, Likelihood, Steps
+from sptlab.stats.intervals import LEVELS, quantiles
 from sptlab.tracks import Tracks
-from sptlab.work import progress
 
 CHUNK = 2000  # tracks at a time, to bound the tables' memory
 BINS = HurstBins(480)

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from sptlab.analyses.camera import CameraSettings
-from sptlab.analyses.survey import step_counts, unmoving
+from sptlab.analysis.camera import CameraSettings
+from sptlab.analysis.survey import step_counts, unmoving
 from sptlab.tracks import Tracks
 
 ENOUGH = 15  # steps for a whole track, however long the window

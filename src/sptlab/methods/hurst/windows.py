@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from sptlab.analyses.weights import Weights
-from sptlab.classical.camera_fit import Camera, CameraFit
-from sptlab.classical.pooling import Z
-from sptlab.classical.shape import anisotropy
+from sptlab.analysis.weights import Weights
 from sptlab.errors import SptlabError
 from sptlab.methods.hurst.distribution import MomentCurves
 from sptlab.methods.hurst.network import HurstNetwork
 from sptlab.methods.hurst.settings import Settings
-from sptlab.networks.base import Prediction
+from sptlab.nn.base import Prediction
 from sptlab.simulate.batch import generator, to_tracks
 from sptlab.simulate.camera import EXPOSURE, NOISE, step_covariance
 from sptlab.simulate.fbm import fbm_paths
+from sptlab.stats.camera import Camera, CameraFit
+from sptlab.stats.pooling import Z
+from sptlab.stats.shape import anisotropy
 from sptlab.tracks import Tracks
 
 SIMULATED = 20_000  # windows behind the moment curves

@@ -4,21 +4,21 @@ import numpy as np
 import pandas as pd
 from scipy.constants import micro
 
-from sptlab.analyses.camera import camera_estimates, file_camera, file_row
-from sptlab.analyses.fading import fading_note
-from sptlab.analyses.result import Estimate, Findings, blank, fill
-from sptlab.analyses.survey import Survey
-from sptlab.classical.camera_fit import BUDGET, CameraFit
-from sptlab.classical.diffusion import COLUMNS, Diffusion, possible
-from sptlab.classical.fbm_likelihood import Steps
-from sptlab.classical.msd import Msd
-from sptlab.classical.pooling import Pooled, combine, disagree
-from sptlab.classical.shape import principal_axes
+from sptlab.analysis.camera import camera_estimates, file_camera, file_row
+from sptlab.analysis.result import Estimate, Findings, blank, fill
+from sptlab.analysis.short_lag_check import fading_note
+from sptlab.analysis.survey import Survey
 from sptlab.errors import SptlabError
 from sptlab.methods.msd import curves, plots
 from sptlab.methods.msd.confinement import common_half_width, half_widths
 from sptlab.methods.msd.rheology import viscosity
 from sptlab.methods.msd.settings import Settings
+from sptlab.stats.camera import BUDGET, CameraFit
+from sptlab.stats.diffusion import COLUMNS, Diffusion, possible
+from sptlab.stats.fbm_likelihood import Steps
+from sptlab.stats.msd import Msd
+from sptlab.stats.pooling import Pooled, combine, disagree
+from sptlab.stats.shape import principal_axes
 from sptlab.tracks import MICRON, Tracks
 
 NORMAL = (0.85, 1.15)  # exponents for which one D describes the motion

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sptlab.classical.camera_fit import CameraFit
-from sptlab.classical.msd import Msd, spans
+from sptlab.stats.camera import CameraFit
+from sptlab.stats.msd import Msd, spans
 from sptlab.tracks import Tracks
 
 FEWEST_POINTS = 100

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from sptlab.classical.camera_fit import Camera
-from sptlab.classical.msd import Msd
 from sptlab.methods.msd.rheology import compliance, moduli
 from sptlab.simulate.camera import blurred_msd
+from sptlab.stats.camera import Camera
+from sptlab.stats.msd import Msd
 from sptlab.tracks import Tracks
 
 AXIS_NAMES = {1: [], 2: ["major", "minor"], 3: ["major", "middle", "minor"]}

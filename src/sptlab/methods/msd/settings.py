@@ -5,8 +5,8 @@ from typing import Self
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from sptlab.analyses.camera import CameraSettings
-from sptlab.analyses.survey import Kelvin, unmoving
+from sptlab.analysis.camera import CameraSettings
+from sptlab.analysis.survey import Kelvin, unmoving
 from sptlab.tracks import Tracks
 
 FEWEST_POINTS = 5

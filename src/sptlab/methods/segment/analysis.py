@@ -3,11 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from sptlab.analyses.camera import camera_estimates
-from sptlab.analyses.result import Estimate, Findings, blank, fill
-from sptlab.analyses.survey import Survey
-from sptlab.classical.rolling import rolling_sigma
-from sptlab.classical.segments import NO_STATE, camera_of, segments
+from sptlab.analysis.camera import camera_estimates
+from sptlab.analysis.result import Estimate, Findings, blank, fill
+from sptlab.analysis.survey import Survey
 from sptlab.errors import SptlabError
 from sptlab.methods.segment import plots
 from sptlab.methods.segment.cosine import CosineFinder
@@ -16,6 +14,8 @@ from sptlab.methods.segment.learning import obtain
 from sptlab.methods.segment.model import Segmentation
 from sptlab.methods.segment.settings import Settings
 from sptlab.methods.segment.tables import segment_table, shares, state_table, transition_table
+from sptlab.stats.rolling import rolling_sigma
+from sptlab.stats.segments import NO_STATE, camera_of, segments
 from sptlab.tracks import AXES, Tracks
 
 

@@ -10,13 +10,13 @@ from safetensors.numpy import load_file, save_file
 from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances_argmin
 
-from sptlab.classical.rolling import majority, require_windows, votes, window_starts
 from sptlab.evaluation.base import Evaluator
 from sptlab.methods.segment.drift_hmm import fit_drift_hmm
 from sptlab.methods.segment.estimator import Segmenter
 from sptlab.methods.segment.kinetics import CLUSTERED
 from sptlab.methods.segment.shapes import FIXED, over_windows
-from sptlab.networks.base import Prediction
+from sptlab.nn.base import Prediction
+from sptlab.stats.rolling import majority, require_windows, votes, window_starts
 from sptlab.tracks import AXES, Tracks
 from sptlab.training.data import Data, without_truth
 from sptlab.training.trainer import Session

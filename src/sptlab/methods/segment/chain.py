@@ -4,11 +4,11 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from sptlab.classical.hmm import Chain
 from sptlab.methods.segment.autoregression import Laws
 from sptlab.methods.segment.finder import Finder, Found, States, embed
 from sptlab.methods.segment.kinetics import CLUSTERED, Kinetics, Plan, find_states
 from sptlab.methods.segment.network import MsdVae
+from sptlab.stats.hmm import Chain
 from sptlab.tracks import AXES, Tracks
 
 

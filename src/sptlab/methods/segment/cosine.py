@@ -10,16 +10,16 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances_argmin, silhouette_score
 from sklearn.preprocessing import normalize
 
-from sptlab.classical.rolling import majority, unroll, votes, window_starts
-from sptlab.classical.segments import NO_STATE, segments, slow_to_fast
 from sptlab.errors import SptlabError
 from sptlab.methods.segment.finder import Finder, Found, States, embed
 from sptlab.methods.segment.kinetics import Embedding
 from sptlab.methods.segment.mask import BrownianMask
 from sptlab.methods.segment.network import ShapeVae
 from sptlab.methods.segment.shapes import over_windows, power_law
-from sptlab.networks.base import POINTS_AT_ONCE
+from sptlab.nn.base import POINTS_AT_ONCE
 from sptlab.simulate.batch import windows
+from sptlab.stats.rolling import majority, unroll, votes, window_starts
+from sptlab.stats.segments import NO_STATE, segments, slow_to_fast
 from sptlab.tracks import AXES, Tracks
 
 SILHOUETTE = 2000  # windows; its work grows with their square

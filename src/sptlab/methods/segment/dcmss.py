@@ -11,9 +11,9 @@ from scipy.signal import find_peaks
 from scipy.spatial.distance import pdist
 from scipy.stats import ks_2samp
 
-from sptlab.classical.segments import NO_STATE
 from sptlab.options import Options
 from sptlab.simulate.steps import MODES, mode_steps
+from sptlab.stats.segments import NO_STATE
 from sptlab.tracks import Tracks
 
 ORDERS = np.arange(7)

@@ -6,7 +6,7 @@ velocity in the last state.
 
 import numpy as np
 
-from sptlab.classical.hmm import Chain, Fit, baum_welch
+from sptlab.stats.hmm import Chain, Fit, baum_welch
 from sptlab.tracks import Tracks
 
 Law = tuple[np.ndarray, np.ndarray]  # each state's variance per axis; each track's velocity

@@ -11,18 +11,18 @@ import numpy as np
 import torch
 from pydantic import PositiveInt
 
-from sptlab.classical.acquisition import Acquisition
-from sptlab.classical.rolling import require_windows, window_starts
-from sptlab.classical.segments import camera_of, segments
 from sptlab.errors import SptlabError
 from sptlab.evaluation.base import Evaluator
 from sptlab.methods.segment.finder import Found
 from sptlab.methods.segment.model import AnyFinder, Segmentation, readable
 from sptlab.methods.segment.network import LstmVae
-from sptlab.networks.base import Prediction
+from sptlab.nn.base import Prediction
 from sptlab.options import Options
 from sptlab.report.tables import write_csv
 from sptlab.simulate.batch import Batch, Domain, windows
+from sptlab.stats.acquisition import Acquisition
+from sptlab.stats.rolling import require_windows, window_starts
+from sptlab.stats.segments import camera_of, segments
 from sptlab.tracks import Tracks
 from sptlab.training.config import build, compose
 from sptlab.training.data import Data, without_truth

@@ -12,13 +12,13 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import f1_score
 from sklearn.metrics.cluster import contingency_matrix
 
-from sptlab.classical.segments import NO_STATE
 from sptlab.evaluation.base import Evaluator, column
 from sptlab.evaluation.denoising import Denoising
 from sptlab.evaluation.metrics import rmse
-from sptlab.networks.base import Prediction
+from sptlab.nn.base import Prediction
 from sptlab.report.confusion import confusion_of
 from sptlab.report.figures import Plot
+from sptlab.stats.segments import NO_STATE
 from sptlab.tracks import Tracks
 
 

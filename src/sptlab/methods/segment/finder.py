@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from sptlab.classical.rolling import window_starts
 from sptlab.methods.segment.kinetics import Embedding
 from sptlab.methods.segment.network import LstmVae
 from sptlab.options import Options
+from sptlab.stats.rolling import window_starts
 from sptlab.tracks import Tracks
 
 States = dict[str, np.ndarray]  # each array has a row per state

@@ -17,13 +17,13 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 from sklearn.cluster import KMeans
 
-from sptlab.classical.hmm import Chain, Fit, Posterior, baum_welch
-from sptlab.classical.rolling import votes
-from sptlab.classical.segments import Switches, blocks, slow_to_fast
 from sptlab.methods.segment.autoregression import Laws
 from sptlab.options import Options
+from sptlab.parallel import in_threads, progress
+from sptlab.stats.hmm import Chain, Fit, Posterior, baum_welch
+from sptlab.stats.rolling import votes
+from sptlab.stats.segments import Switches, blocks, slow_to_fast
 from sptlab.tracks import Tracks
-from sptlab.work import in_threads, progress
 
 BLOCK, MARGIN = 100_000, 10_000  # points labelled at a time, and those read on either side
 CLUSTERED = 30_000  # windows; neighbours are nearly the same, so more would add only work

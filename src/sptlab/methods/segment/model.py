@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, NonNegativeInt, ValidationError
 
-from sptlab.classical.acquisition import Acquisition
-from sptlab.classical.rolling import majority, require_windows
-from sptlab.classical.segments import NO_STATE, Switches, sample, segments
 from sptlab.errors import SptlabError, unknown
 from sptlab.methods.segment.chain import ChainFinder
 from sptlab.methods.segment.cosine import CosineFinder
 from sptlab.methods.segment.finder import Found, States, embed
 from sptlab.methods.segment.network import LstmVae
-from sptlab.networks import store
+from sptlab.nn import store
 from sptlab.options import Options, explain
 from sptlab.simulate.batch import Domain
+from sptlab.stats.acquisition import Acquisition
+from sptlab.stats.rolling import majority, require_windows
+from sptlab.stats.segments import NO_STATE, Switches, sample, segments
 from sptlab.tracks import Tracks
 
 FILE = "states.json"

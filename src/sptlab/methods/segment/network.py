@@ -10,7 +10,7 @@ from torch import nn
 from torch.nn.functional import pad
 
 from sptlab.methods.segment.shapes import align, msd, own_axes, squares
-from sptlab.networks.base import TINY, Network, Prediction
+from sptlab.nn.base import TINY, Network, Prediction
 from sptlab.options import Options
 from sptlab.simulate.batch import Batch
 

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from sptlab.classical.msd import Msd
-from sptlab.classical.rolling import window_starts
-from sptlab.classical.segments import sample
 from sptlab.methods.segment.cosine import CosineFinder
 from sptlab.methods.segment.model import Segmentation
 from sptlab.methods.segment.shapes import align, over_windows
 from sptlab.report.figures import Plot
+from sptlab.stats.msd import Msd
+from sptlab.stats.rolling import window_starts
+from sptlab.stats.segments import sample
 from sptlab.tracks import AXES, Tracks
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from pydantic import (
     model_validator,
 )
 
-from sptlab.analyses.camera import CameraSettings
-from sptlab.analyses.survey import motionless, step_counts
+from sptlab.analysis.camera import CameraSettings
+from sptlab.analysis.survey import motionless, step_counts
 from sptlab.methods.segment.mask import BrownianMask
 from sptlab.options import Options, listed
 from sptlab.tracks import Tracks

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from sptlab.networks.base import POINTS_AT_ONCE, TINY
+from sptlab.nn.base import POINTS_AT_ONCE, TINY
 from sptlab.simulate.batch import windows
 from sptlab.tracks import Tracks
 

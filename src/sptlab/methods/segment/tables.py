@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from sptlab.classical.camera_fit import CameraFit
-from sptlab.classical.diffusion import USUAL_LAGS, Diffusion, possible
-from sptlab.classical.pooling import Pooled
-from sptlab.classical.segments import NO_STATE, Switches, segments
 from sptlab.methods.segment.model import Labels
+from sptlab.stats.camera import CameraFit
+from sptlab.stats.diffusion import USUAL_LAGS, Diffusion, possible
+from sptlab.stats.pooling import Pooled
+from sptlab.stats.segments import NO_STATE, Switches, segments
 from sptlab.tracks import Tracks
 
 SURE = 0.9  # confidence

@@ -1,0 +1,52 @@
+"""Methods applied to a user's tracks: Tracks in, Result out.
+
+A method is a package. Its `settings` module holds `Settings`, and is quick to import; its
+`analysis` module holds `run(survey, settings)`, which returns Findings.
+"""
+
+from importlib import import_module
+from pathlib import Path
+from pkgutil import iter_modules
+from typing import Any
+
+from sptlab.analysis.result import Result
+from sptlab.analysis.survey import CommonSettings, Survey
+from sptlab.errors import SptlabError, unknown
+from sptlab.io import ReadOptions, read
+from sptlab.report.folder import require_unused
+from sptlab.tracks import Tracks
+
+_FOLDER = Path(__file__).parents[1] / "methods"
+METHODS = tuple(module.name for module in iter_modules([str(_FOLDER)]) if module.ispkg)
+
+
+def settings_of(method: str) -> type[CommonSettings]:
+    if method not in METHODS:
+        raise unknown("method", method, METHODS)
+    return import_module(f"sptlab.methods.{method}.settings").Settings
+
+
+def analyze(method: str, *sources: Any, **options: Any) -> Result:
+    """Apply a method to Tracks, or to whatever `read` takes. With `out=`, save the result too."""
+    kind = settings_of(method)
+    for name in options.keys() - kind.model_fields.keys() - ReadOptions.model_fields.keys():
+        raise unknown("option", name, [*kind.model_fields, *ReadOptions.model_fields])
+    reading = {name: options.pop(name) for name in ReadOptions.model_fields if name in options}
+    settings = kind.parse(options)
+    if settings.out:
+        require_unused(settings.out)
+    if len(sources) == 1 and isinstance(sources[0], Tracks):
+        for name in reading:
+            raise SptlabError(f"{name}= applies to reading. Give it to sptlab.read.")
+        tracks = sources[0]
+    else:
+        tracks = read(list(sources), **reading)
+
+    survey = Survey(tracks, settings.drift).screened_by(settings)
+    findings = import_module(f"sptlab.methods.{method}.analysis").run(survey, settings)
+    config = {"method": method, "files": [source.name for source in tracks.sources]}
+    config |= ReadOptions.parse(reading).model_dump(mode="json", exclude_defaults=True)
+    result = Result.of(survey, findings, config | settings.model_dump(mode="json", exclude={"out"}))
+    if settings.out:
+        result.save(settings.out)
+    return result

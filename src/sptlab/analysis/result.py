@@ -1,0 +1,130 @@
+"""What an analysis returns, and the folder that it is saved as."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from sptlab.analysis.survey import Survey
+from sptlab.report.figures import Plot, save_figures
+from sptlab.report.folder import config_text, new_folder, write_json
+from sptlab.report.page import MOST_ROWS, write_page
+from sptlab.report.tables import write_csv
+from sptlab.tracks import AXES
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A headline number. It is NaN where the data cannot tell."""
+
+    name: str
+    meaning: str
+    value: float
+    interval: tuple[float, float] | None = None  # 90%
+    unit: str = ""
+
+    def columns(self) -> dict[str, float]:
+        ends = zip(("_q05", "_q95"), self.interval or (), strict=False)
+        return {self.name: float(self.value)} | {self.name + s: float(v) for s, v in ends}
+
+
+@dataclass(frozen=True)
+class Findings:
+    """A method's own part of a Result. Columns have a value for every input track or point."""
+
+    title: str
+    estimates: list[Estimate]
+    per_track: dict[str, np.ndarray]
+    per_point: dict[str, np.ndarray] = field(default_factory=dict)
+    summary: dict[str, Any] = field(default_factory=dict)  # beyond the estimates
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    shown: dict[str, str] = field(default_factory=dict)  # table -> its title in the report
+    plots: dict[str, Plot] = field(default_factory=dict)
+    save_model: Callable[[Path], None] | None = None  # writes what was learnt to a folder
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    title: str
+    summary: dict[str, Any]
+    tables: dict[str, pd.DataFrame]
+    plots: dict[str, Plot]  # `plots[name].figure()` gives a Matplotlib figure
+    overview: dict[str, pd.DataFrame]  # the report's tables, by title
+    config: dict[str, Any]
+    save_model: Callable[[Path], None] | None = None
+
+    @classmethod
+    def of(cls, survey: Survey, findings: Findings, config: dict[str, Any]) -> Self:
+        given, account = survey.given, survey.account()
+        summary: dict[str, Any] = {"method": config["method"]}
+        for estimate in findings.estimates:
+            summary |= estimate.columns()
+        summary |= findings.summary | {
+            "units": {"length": given.unit, "time": given.time_unit}
+            | {estimate.name: estimate.unit for estimate in findings.estimates if estimate.unit},
+            "n_tracks": len(given),
+            "n_points": len(given.frames),
+            "n_used": int(survey.usable.sum()),
+            "account": account.to_dict("records"),
+            "notes": survey.selection_note() + survey.notes,
+        }
+        points = given.to_frame()
+        if survey.tracks is not given:
+            for axis, values in zip(AXES, survey.tracks.positions.T, strict=False):
+                points[f"{axis}_dedrifted"] = values
+        tables = {
+            "tracks": given.index().assign(skipped=survey.skipped, **findings.per_track),
+            "points": points.assign(**findings.per_point),
+        } | findings.tables
+        headline = pd.DataFrame(
+            {
+                "quantity": e.name,
+                "value": e.value if np.isfinite(e.value) else "cannot tell",
+                "90% interval": _span(e.interval),
+                "unit": e.unit,
+                "meaning": e.meaning,
+            }
+            for e in findings.estimates
+        )
+        overview = {"Result": headline, "What was read": account}
+        overview |= {title: tables[name] for name, title in findings.shown.items()}
+        return cls(
+            findings.title, summary, tables, findings.plots, overview, config, findings.save_model
+        )
+
+    def __repr__(self) -> str:
+        return "\n".join([self.overview["Result"].to_string(index=False), *self.summary["notes"]])
+
+    def save(self, out: str | Path | None = None) -> Path:
+        """Write the tables, figures and report to a new folder, and return it."""
+        folder = new_folder(out, self.summary["method"])
+        (folder / "config.yaml").write_text(config_text(self.config), encoding="utf-8")
+        write_json(self.summary, folder / "summary.json")
+        for name, table in self.tables.items():
+            write_csv(table, folder / f"{name}.csv")
+        if self.save_model:
+            self.save_model(folder)
+        figures = save_figures(self.plots, folder)
+        files = self.config["files"]
+        more = [f"and {len(files) - MOST_ROWS} more"] * (len(files) > MOST_ROWS)
+        config = config_text(self.config | {"files": files[:MOST_ROWS] + more})
+        write_page(folder, self.title, self.summary["notes"], self.overview, figures, config)
+        return folder
+
+
+def _span(interval: tuple[float, float] | None) -> str:
+    known = interval is not None and np.isfinite(interval).all()
+    return f"{interval[0]:.4g} to {interval[1]:.4g}" if interval and known else ""
+
+
+def blank(count: int, *names: str) -> dict[str, np.ndarray]:
+    """Columns that hold no result yet."""
+    return {name: np.full(count, np.nan) for name in names}
+
+
+def fill(columns: dict[str, np.ndarray], rows: np.ndarray, values: dict[str, np.ndarray]) -> None:
+    for name in columns.keys() & values.keys():
+        columns[name][rows] = values[name]

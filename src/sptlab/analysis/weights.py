@@ -1,0 +1,38 @@
+"""The network that an analysis reads with: the shipped one, or that of a user's run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, Self
+
+from sptlab.errors import SptlabError
+from sptlab.nn import store
+from sptlab.nn.store import N
+from sptlab.simulate.batch import Domain
+
+
+@dataclass(frozen=True)
+class Weights(Generic[N]):
+    network: N
+    domain: Domain
+    name: str  # begins a sentence
+
+    @classmethod
+    def load(cls, kind: type[N], shipped: str, run: Path | None) -> Self:
+        path = run.expanduser() if run else store.shipped()[shipped]
+        name = f"The network of {run}" if run else "The shipped network"
+        return cls(*store.load(kind, path), name)
+
+    def require_dims(self, dims: int) -> None:
+        if dims not in self.domain.dims:
+            seen = " and ".join(f"{d}D" for d in self.domain.dims)
+            raise SptlabError(
+                f"{self.name} was trained on {seen} tracks, and these are {dims}D. "
+                f"Leave out weights=, or train with data.dims={dims}."
+            )
+
+    def other_length(self, what: str, steps: int, mend: str) -> SptlabError:
+        fewest, most = self.domain.steps
+        span = f"{fewest} to {most}" if fewest < most else most
+        return SptlabError(
+            f"{self.name} was trained on {what} of {span} steps, not {steps}. {mend}"
+        )

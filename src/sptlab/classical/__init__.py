@@ -1,1 +1,0 @@
-"""Estimators that need no training."""

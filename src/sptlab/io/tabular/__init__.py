@@ -1,0 +1,1 @@
+"""From a table of points, as every reader hands it over, to Tracks."""

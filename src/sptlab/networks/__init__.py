@@ -1,1 +1,0 @@
-"""Plain torch modules, their input features and the shipped weights."""

@@ -1,0 +1,1 @@
+"""What all networks share: their contract, common layers and the weights files."""

@@ -1,0 +1,1 @@
+"""Statistics that several methods use: the MSD, the camera, likelihoods, HMMs and intervals."""

@@ -1,0 +1,185 @@
+"""D and the exponent of MSD curves, with errors that allow for the correlation between lags.
+
+On each axis the model is amplitude · blurred_msd(lag, alpha, exposure) + 2 · noise².
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numba
+import numpy as np
+
+from sptlab.simulate.camera import blurred_msd
+from sptlab.stats.camera import Camera
+from sptlab.stats.msd import Msd
+from sptlab.stats.ragged import rank_within
+
+ALPHAS = np.arange(20, 2001) / 1000
+CAMERA_MISFIT = 0.2  # of the first MSD value: no lag is trusted beyond this, however well sampled
+REACH = 4  # displacements further apart than this many of the longest lag count as independent
+
+
+@dataclass(frozen=True)
+class Curves:
+    """A few lags of each curve, (curves, lags). Padding has no pairs."""
+
+    lag: np.ndarray
+    msd: np.ndarray  # per axis
+    pairs: np.ndarray
+    dims: int
+
+    @classmethod
+    def of(cls, msd: Msd, most: np.ndarray) -> Self:
+        """For each track, the first `most` of its lags that have pairs."""
+        rows = np.flatnonzero(msd.pairs)
+        column = rank_within(np.bincount(msd.track[rows], minlength=len(most)))
+        keep = column < most[msd.track[rows]]
+        rows, place = rows[keep], (msd.track[rows[keep]], column[keep])
+        shape = len(most), column[keep].max(initial=0) + 1
+        lag, values, pairs = np.ones(shape, np.int64), np.zeros(shape), np.zeros(shape)
+        lag[place], pairs[place] = msd.lag[rows], msd.pairs[rows]
+        values[place] = msd.sums[rows].mean(axis=1) / msd.pairs[rows]
+        return cls(lag, values, pairs, msd.sums.shape[1])
+
+    def select(self, rows: np.ndarray) -> Self:
+        return type(self)(self.lag[rows], self.msd[rows], self.pairs[rows], self.dims)
+
+    @property
+    def size(self) -> np.ndarray:
+        return np.count_nonzero(self.pairs, axis=1)
+
+
+@dataclass(frozen=True)
+class Fit:
+    value: np.ndarray  # (curves,)
+    influence: np.ndarray  # (curves, lags) its derivative by each MSD value
+    error: np.ndarray  # its standard error, if the track is the Gaussian process that was fitted
+    amplitude: np.ndarray
+
+
+def fit_diffusion(curves: Curves, camera: Camera) -> Fit:
+    """D in length² per frame, as half the slope. A free intercept takes up blur and noise.
+
+    Only a curve of one lag needs the camera for it. The most precise weights would rest on the
+    first two lags, which is where real cameras depart from the model.
+    """
+    weight = curves.pairs
+    shape = blurred_msd(curves.lag, 1.0, camera.exposure)
+    centred = shape - np.average(shape, axis=1, weights=weight, keepdims=True)
+    lone = curves.size == 1
+    centred[lone] = shape[lone]
+    influence = weight * centred / (2 * np.sum(weight * centred**2, axis=1, keepdims=True))
+    signal = curves.msd - 2 * camera.noise**2
+    amplitude = np.average(signal / shape, axis=1, weights=weight / curves.lag).clip(0)
+    error = _error(curves, influence, np.ones(len(weight)), amplitude, camera)
+    return Fit(np.sum(influence * signal, axis=1), influence, error, amplitude)
+
+
+def fit_exponent(curves: Curves, camera: Camera) -> Fit:
+    """Alpha, with errors in proportion to the model: unlike a fit of logarithms, not biased low."""
+    lags, column = np.unique(curves.lag, return_inverse=True)
+    shapes = blurred_msd(lags, ALPHAS[:, None], camera.exposure)
+    weight, floor = curves.pairs / curves.lag, 2 * camera.noise**2
+    row, amplitude = _search(curves.msd, weight, column, shapes, floor)
+
+    shape, slope = shapes[row[:, None], column], np.gradient(shapes, ALPHAS, axis=0)
+    slope = slope[row[:, None], column]
+    weight = weight / (amplitude[:, None] * shape + floor) ** 2
+    along = np.sum(weight * shape * slope, 1) / np.sum(weight * shape**2, 1)
+    own = slope - along[:, None] * shape  # what a change of amplitude cannot mimic
+    influence = weight * own / (amplitude * np.sum(weight * own**2, 1))[:, None]
+    error = _error(curves, influence, ALPHAS[row], amplitude, camera)
+    return Fit(ALPHAS[row], influence, error, amplitude)
+
+
+def fit_exponent_and_offset(curve: Curves, camera: Camera) -> Fit:
+    """Alpha of one well-sampled curve, with a free offset in place of the camera's noise."""
+    msd = curve.msd[0]
+    scale = 1 / np.hypot(msd * np.sqrt(curve.lag[0] / curve.pairs[0]), CAMERA_MISFIT * msd[0])
+    shapes = blurred_msd(curve.lag, ALPHAS[:, None], camera.exposure)
+    centred = shapes - np.average(shapes, axis=1, weights=scale**2, keepdims=True)
+    explained = (centred * scale**2) @ msd / np.linalg.norm(centred * scale, axis=1)
+    row = explained.argmax()
+    amplitude = max(explained[row] / np.linalg.norm(centred[row] * scale), 1e-6 * msd.max())
+    slope = amplitude * np.gradient(shapes, ALPHAS, axis=0)[row]
+    design = np.column_stack([slope, amplitude * shapes[row], np.full(len(msd), msd[0])])
+    influence = np.linalg.pinv(design * scale[:, None])[:1] * scale
+    alpha, amplitudes = ALPHAS[[row]], np.array([amplitude])
+    return Fit(alpha, influence, _error(curve, influence, alpha, amplitudes, camera), amplitudes)
+
+
+@numba.njit(fastmath=True, cache=True)
+def _misfit(
+    msd: np.ndarray, weight: np.ndarray, column: np.ndarray, shape: np.ndarray, floor: float
+) -> tuple[float, float]:
+    """The gamma deviance at the best amplitude, and that amplitude."""
+    amplitude = msd.max() / shape[column[msd.argmax()]]
+    least = 1e-6 * amplitude
+    for _ in range(6 if floor else 1):
+        top = bottom = 0.0
+        for j in range(len(msd)):
+            scaled = weight[j] * shape[column[j]] / (amplitude * shape[column[j]] + floor) ** 2
+            top, bottom = top + scaled * (msd[j] - floor), bottom + scaled * shape[column[j]]
+        amplitude = max(top / bottom, least)
+    total = 0.0
+    for j in range(len(msd)):
+        model = amplitude * shape[column[j]] + floor
+        total += weight[j] * (msd[j] / model + np.log(model))
+    return total, amplitude
+
+
+@numba.njit(parallel=True, cache=True)
+def _search(
+    msd: np.ndarray, weight: np.ndarray, column: np.ndarray, shapes: np.ndarray, floor: float
+) -> tuple[np.ndarray, np.ndarray]:
+    rows, amplitudes = np.empty(len(msd), np.int64), np.empty(len(msd))
+    for i in numba.prange(len(msd)):
+        low, high = 0, len(shapes) - 1
+        while low < high:
+            middle = (low + high) // 2
+            here = _misfit(msd[i], weight[i], column[i], shapes[middle], floor)[0]
+            if _misfit(msd[i], weight[i], column[i], shapes[middle + 1], floor)[0] < here:
+                low = middle + 1
+            else:
+                high = middle
+        rows[i], amplitudes[i] = low, _misfit(msd[i], weight[i], column[i], shapes[low], floor)[1]
+    return rows, amplitudes
+
+
+def _error(
+    curves: Curves, influence: np.ndarray, alpha: np.ndarray, amplitude: np.ndarray, camera: Camera
+) -> np.ndarray:
+    lags = np.arange((REACH + 1) * curves.lag.max(initial=1) + 1)
+    alphas, row = np.unique(np.round(alpha * 20).clip(1, 39) / 20, return_inverse=True)
+    shapes = blurred_msd(lags, alphas[:, None], camera.exposure)
+    variance = _variance(
+        curves.lag, curves.pairs, influence, shapes, row, amplitude, 2 * camera.noise**2
+    )
+    return np.sqrt(variance.clip(0) / curves.dims)
+
+
+@numba.njit(parallel=True, fastmath=True, cache=True)
+def _variance(
+    lag: np.ndarray,
+    pairs: np.ndarray,
+    influence: np.ndarray,
+    shapes: np.ndarray,
+    row: np.ndarray,
+    amplitude: np.ndarray,
+    floor: float,
+) -> np.ndarray:
+    """Var(Σ influence · MSD) on one axis: squares of normals covary as twice their covariance²."""
+    result = np.empty(len(lag))
+    for i in numba.prange(len(lag)):
+        size, reach = np.count_nonzero(pairs[i]), REACH * lag[i].max()
+        msd = amplitude[i] * shapes[row[i], : reach + lag[i].max() + 1] + floor
+        msd[0], total = 0, 0.0
+        for p in range(size):
+            for q in range(p + 1):
+                a, b, na, nb, both = lag[i, p], lag[i, q], pairs[i, p], pairs[i, q], 0.0
+                for k in range(max(-reach, 1 - int(na)), min(reach, int(nb) - 1) + 1):
+                    cross = msd[abs(k + b)] + msd[abs(k - a)] - msd[abs(k + b - a)] - msd[abs(k)]
+                    both += (min(na, nb - k) - max(0, -k)) * cross * cross / 2
+                total += (2 - (p == q)) * influence[i, p] * influence[i, q] * both / (na * nb)
+        result[i] = total
+    return result
