@@ -13,7 +13,7 @@ from sptlab.cli import main
 from sptlab.training.config import compose
 
 TARGETS = {"harmonic": 0.206, "double_well": 0.156, "rotational": 0.115, "switching": 0.028}
-GUIDE = (Path(__file__).parents[2] / "docs/extending.md").read_text(encoding="utf-8")
+GUIDE = (Path(__file__).parents[3] / "docs/extending.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture

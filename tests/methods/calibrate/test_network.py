@@ -15,7 +15,7 @@ FIELDS = ["harmonic", "double_well", "rotational", "switching"]
 
 
 def shipped(field, count, samples=1000):
-    network, _ = store.load(Calibrator, store.SHIPPED / f"calibrate_{field}.safetensors")
+    network, _ = store.load(Calibrator, store.shipped()[f"calibrate_{field}"])
     trap, rng = network.architecture.trap, np.random.default_rng(5)
     truth = trap.values(rng.random((count, len(trap.priors))))
     return network, truth, trap.record(truth, samples, rng)

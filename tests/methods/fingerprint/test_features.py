@@ -24,7 +24,7 @@ from sptlab.methods.fingerprint.ranking import Discriminant
 from sptlab.methods.fingerprint.states import StepStates, step_lengths
 from sptlab.stats.hmm import Chain
 
-PLAIN = Path(__file__).parents[1] / "benchmarks" / "plain_fingerprint.py"
+PLAIN = Path(__file__).parents[2] / "benchmarks" / "plain_fingerprint.py"
 plain_features = runpy.run_path(str(PLAIN))["plain_features"]
 
 

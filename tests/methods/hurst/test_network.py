@@ -16,7 +16,7 @@ def estimate(network, paths):
 
 @pytest.fixture(scope="module")
 def shipped():
-    return store.load(HurstNetwork, store.SHIPPED / "hurst.safetensors")[0]
+    return store.load(HurstNetwork, store.shipped()["hurst"])[0]
 
 
 def test_invariant_to_scale_shift_rotation_and_order(fbm, hurst_run, shipped):
