@@ -1,0 +1,20 @@
+method: segment
+files:
+- switching.csv
+dt: 0.01
+unit: µm
+seed: 0
+drift: false
+exposure: null
+localization_error: null
+states: null
+weights: null
+drop: null
+recluster: null
+recipe: default
+window: null
+seeds: null
+trainer: null
+channels: null
+positions: null
+mask: null
