@@ -66,10 +66,10 @@ def no_figures(monkeypatch):
 @pytest.fixture
 def signal_at(monkeypatch):
     """signal_at(signal, n) sends it to this process during the nth training step from now."""
-    from sptlab.training.module import Learner
+    from sptlab.training.module import TrainingModule
 
     def arm(number, steps):
-        usual, left = Learner.training_step, [steps]
+        usual, left = TrainingModule.training_step, [steps]
 
         def step(self, batch, index):
             left[0] -= 1
@@ -77,6 +77,6 @@ def signal_at(monkeypatch):
                 os.kill(os.getpid(), number)
             return usual(self, batch, index)
 
-        monkeypatch.setattr(Learner, "training_step", step)
+        monkeypatch.setattr(TrainingModule, "training_step", step)
 
     return arm

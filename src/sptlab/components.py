@@ -9,8 +9,8 @@ from typing import Any
 
 LOCATIONS = {
     # Estimators, which are fitted and scored
-    "FunctionEstimator": "sptlab.training.estimators.Formula",
-    "NetworkEstimator": "sptlab.training.estimators.Trained",
+    "FunctionEstimator": "sptlab.training.estimators.FunctionEstimator",
+    "NetworkEstimator": "sptlab.training.estimators.NetworkEstimator",
     "SegmentEstimator": "sptlab.methods.segment.estimator.Segmenter",
     "DriftHmm": "sptlab.methods.segment.baselines.DriftHmm",
     "WindowKMeans": "sptlab.methods.segment.baselines.WindowKMeans",

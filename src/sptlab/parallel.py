@@ -19,7 +19,7 @@ def progress(items: Collection[T], name: str) -> Iterable[T]:
     return tqdm(items, name, delay=PATIENCE, leave=False) if len(items) > 1 else items
 
 
-def ahead(
+def prefetch_map(
     function: Callable[[T], R], items: Iterable[T], threads: int = MOST_THREADS
 ) -> Iterator[R]:
     """Like `map`, with threads that work a few items ahead. There may be no end to the items."""
@@ -41,7 +41,7 @@ def ahead(
 
 
 def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`ahead` on the cores that Numba may use, for work that calls no parallel kernel itself."""
+    """`prefetch_map` on the cores that Numba may use, for work that calls no parallel kernel."""
     from numba import config
 
-    return ahead(function, items, config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    return prefetch_map(function, items, config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]

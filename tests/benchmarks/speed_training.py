@@ -16,11 +16,11 @@ import sptlab
 from sptlab.methods.segment import estimator as segmenter
 from sptlab.methods.segment.model import Segmentation
 from sptlab.training.config import build, compose
-from sptlab.training.estimators import Trained, predict
-from sptlab.training.module import Learner
+from sptlab.training.estimators import NetworkEstimator, predict
+from sptlab.training.module import TrainingModule
 from sptlab.training.monitors import Monitor
 from sptlab.training.scores import sign
-from sptlab.training.trainer import Session
+from sptlab.training.trainer import FitContext
 
 # part -> the experiment, its score, and the paper's value of that
 RACES = {
@@ -58,16 +58,18 @@ class Fitting:
     def fit(self, after_step):
         """Until `after_step(learner)` is true. The schedule is that of the whole run."""
 
-        def hook(learner, *_):
-            learner.trainer.should_stop = bool(after_step(learner))
+        def hook(module, *_):
+            module.trainer.should_stop = bool(after_step(module))
 
         with (
             tempfile.TemporaryDirectory() as name,
-            patch.object(Learner, "on_train_batch_end", hook),
+            patch.object(TrainingModule, "on_train_batch_end", hook),
         ):
             folder, config = Path(name), self.config
-            session = Session("model", folder, config["seed"], config["trainer"], [Monitor(folder)])
-            self.model.fit(self.data, self.evaluator, session)
+            context = FitContext(
+                "model", folder, config["seed"], config["trainer"], [Monitor(folder)]
+            )
+            self.model.fit(self.data, self.evaluator, context)
 
 
 @contextmanager
@@ -106,26 +108,26 @@ def checks_of(experiment, name, goal, cap, *overrides):
     fitting = Fitting(experiment, "trainer.accelerator=cpu", *UNWATCHED, *overrides)
     checks, spent, clock = [], Counter(), {"due": 0.0}
 
-    def score(learner):
-        if not isinstance(fitting.model, Trained):
-            return learner.validate()[f"val/{name}"]
+    def score(module):
+        if not isinstance(fitting.model, NetworkEstimator):
+            return module.validate()[f"val/{name}"]
         for parts in (fitting.data.validation[:1], fitting.data.validation):
             value = fitting.evaluator.score(predict(fitting.model, parts), parts)[name]
             if sign(name) * (goal - value) > CLOSE:
                 break
         return value
 
-    def after_step(learner):
+    def after_step(module):
         now = time.process_time()
         trained = now - clock["start"]
-        if trained < clock["due"] and learner.global_step < learner.trainer.max_steps:
+        if trained < clock["due"] and module.global_step < module.trainer.max_steps:
             return False
         spent.clear()
         with torch.no_grad():
-            value = score(learner.eval())
-        learner.train()
+            value = score(module.eval())
+        module.train()
         reached = sign(name) * (value - goal) >= 0
-        checks.append(Check(learner.global_step, trained + spent["search"], value, reached))
+        checks.append(Check(module.global_step, trained + spent["search"], value, reached))
         cost = time.process_time() - now
         clock["start"] += cost
         clock["due"] = min(trained + max(trained / 10, cost / 2), cap - spent["search"])
@@ -133,7 +135,9 @@ def checks_of(experiment, name, goal, cap, *overrides):
 
     with (
         patch.object(
-            Learner, "on_train_epoch_start", lambda _: clock.update(start=time.process_time())
+            TrainingModule,
+            "on_train_epoch_start",
+            lambda _: clock.update(start=time.process_time()),
         ),
         patch.object(segmenter, "SEARCH", 0),
         timing(spent, search=(Segmentation, "with_states")),
@@ -166,10 +170,10 @@ def race(part, cap):
 def shares_of(experiment):
     """CPU seconds by activity, up to a default run's second validation or its first quarter."""
     fitting, spent, marks = Fitting(experiment, "trainer.accelerator=cpu"), Counter(), {}
-    settings, model, usual = fitting.config["trainer"], fitting.model, Learner.optimizer_step
+    settings, model, usual = fitting.config["trainer"], fitting.model, TrainingModule.optimizer_step
     steps = settings["max_steps"] * min(2 / settings["validations"], 0.25)
     kinds = type(fitting.data), type(getattr(model, "network", None))
-    if not isinstance(model, Trained):  # it is short enough to time whole
+    if not isinstance(model, NetworkEstimator):  # it is short enough to time whole
         steps, kinds = settings["max_steps"], (segmenter.Windows, model.recipe.finder.network)
 
     def optimizer_step(*arguments):  # Lightning runs forward and backward inside it
@@ -180,12 +184,14 @@ def shares_of(experiment):
         marks["optimiser"] = time.process_time()
 
     with (
-        timing(spent, total=(Session, "fit"), validation=(Learner, "validation_step")),
+        timing(spent, total=(FitContext, "fit"), validation=(TrainingModule, "validation_step")),
         timing(spent, simulation=(kinds[0], "batch"), forward=(kinds[1], "loss")),
-        timing(spent, backward=(Learner, "backward")),
-        patch.multiple(Learner, on_before_optimizer_step=mark, optimizer_step=optimizer_step),
+        timing(spent, backward=(TrainingModule, "backward")),
+        patch.multiple(
+            TrainingModule, on_before_optimizer_step=mark, optimizer_step=optimizer_step
+        ),
     ):
-        fitting.fit(lambda learner: learner.global_step >= steps)
+        fitting.fit(lambda module: module.global_step >= steps)
     return spent, steps
 
 
@@ -206,10 +212,10 @@ def overhead():
 def step_time(experiment, *overrides, first=50, last=350):
     marks = {}
 
-    def after_step(learner):
-        if learner.global_step in (first, last):
+    def after_step(module):
+        if module.global_step in (first, last):
             torch.cuda.synchronize()
-            marks[learner.global_step] = time.perf_counter()
+            marks[module.global_step] = time.perf_counter()
         return last in marks
 
     Fitting(experiment, "trainer.accelerator=cuda", *UNWATCHED, *overrides).fit(after_step)

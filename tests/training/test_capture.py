@@ -15,7 +15,7 @@ from sptlab.methods.hurst.network import HurstNetwork
 from sptlab.methods.segment.network import kmeans_loss
 from sptlab.training import capture
 from sptlab.training.config import build, compose
-from sptlab.training.trainer import Session
+from sptlab.training.trainer import FitContext
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -88,7 +88,7 @@ def weights(folder, experiment, *overrides):
     config = compose([f"experiment={experiment}", *SMALL, *CASES[experiment], *overrides])
     torch.manual_seed(0)
     model, data, evaluator = (build(config[name], name) for name in ("model", "data", "evaluator"))
-    model.fit(data, evaluator, Session("model", folder, 0, config["trainer"], []))
+    model.fit(data, evaluator, FitContext("model", folder, 0, config["trainer"], []))
     return load_file(folder / "model.safetensors")
 
 

@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 
 import sptlab
 from sptlab import SptlabError
-from sptlab.training.module import Learner, Optimizer
+from sptlab.training.module import Optimizer, TrainingModule
 
 QUICK = ("debug=default", "baselines.likelihood=null")
 
@@ -48,7 +48,7 @@ def test_the_seed_decides_the_weights():
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_stopped_run_resumes_to_the_same_weights(monkeypatch, stop):
     overrides = (*QUICK, "model.network.dropout=0.2")
-    whole, step = sptlab.train("hurst", *overrides), Learner.training_step
+    whole, step = sptlab.train("hurst", *overrides), TrainingModule.training_step
 
     def stopping(self, batch, index):
         if self.global_step == 13:
@@ -56,7 +56,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(monkeypatch, stop):
         return step(self, batch, index)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Learner, "training_step", stopping)
+        patch.setattr(TrainingModule, "training_step", stopping)
         with pytest.raises(KeyboardInterrupt, match="resume=broken"):
             sptlab.train("hurst", *overrides, "out=broken")
     assert status("broken") == "interrupted"

@@ -19,9 +19,9 @@ from sptlab.stats.fbm_likelihood import (
     ANGLES,
     ORDER,
     SHARES,
-    Growth,
     HurstBins,
     Likelihood,
+    NoiseModel,
     Steps,
 )
 from sptlab.stats.ragged import rank_within
@@ -54,7 +54,7 @@ class CameraFit:
     noise: np.ndarray
     weight: np.ndarray
     steps: int  # how many it rests on
-    growth: Growth = field(default_factory=Growth)  # `noise` is that of the median track
+    growth: NoiseModel = field(default_factory=NoiseModel)  # `noise` is that of the median track
 
     def quantile(self, values: np.ndarray, level: float) -> float:
         return float(np.quantile(values, level, weights=self.weight, method="inverted_cdf"))
@@ -115,7 +115,7 @@ def fit_camera(
         """Rows of exposure, noise and log posterior mass. Each stratum has its own spread of H."""
 
         def evidence(noise: float) -> float:
-            own = tables[exposure].at_noise(noise, Growth(slope, pivot), *scales) @ BINS.spline
+            own = tables[exposure].at_noise(noise, NoiseModel(slope, pivot), *scales) @ BINS.spline
             both = np.column_stack([own, outlier])
             return sum(_learn_mixture(both[rows], shares)[1] for rows in strata)
 
@@ -129,7 +129,7 @@ def fit_camera(
     def fit(slope: float) -> CameraFit:
         exposures, noises, mass = np.vstack([grid(e, slope, [slice(None)]) for e in prior]).T
         count = int(pieces.counts.sum())
-        return CameraFit(exposures, noises, softmax(mass), count, Growth(slope, pivot))
+        return CameraFit(exposures, noises, softmax(mass), count, NoiseModel(slope, pivot))
 
     # One error for all, unless the tracks clearly ask for more. Rough tracks may instead have a
     # lower H, so for this choice each level of roughness learns its own spread of H.
@@ -196,7 +196,9 @@ def _stuck(pieces: Steps) -> np.ndarray:
 def _outlier_likelihood(own: Likelihood, *scales: np.ndarray) -> np.ndarray:
     """Any H, with a localisation error of the piece's own."""
     shares = np.linspace(0, 1.2, 7)
-    each = [own.at_noise(np.sqrt(share * own.roughness / 6), Growth(), *scales) for share in shares]
+    each = [
+        own.at_noise(np.sqrt(share * own.roughness / 6), NoiseModel(), *scales) for share in shares
+    ]
     return logsumexp(each, axis=(0, 2), b=HurstBins(len(ANGLES)).prior / len(shares))
 
 

@@ -70,7 +70,7 @@ class Diffusion:
             values = np.array([fit.value for fit in fits])
             error = np.hypot(np.median([fit.error for fit in fits], axis=0), values.std(axis=0))
             result[:, able[rows]] = values.mean(axis=0) + np.outer([0, -Z, Z], error)
-        return possible(result)
+        return clip_alpha(result)
 
     def _coefficients(self) -> np.ndarray:
         """The error grows with the true D, so the interval is log-normal about that level."""
@@ -85,7 +85,7 @@ class Diffusion:
         return result / self.tracks.dt[0]
 
 
-def possible(alpha: Any) -> Any:
+def clip_alpha(alpha: Any) -> Any:
     """Exponents, or the ends of their intervals, kept between standing still and ballistic."""
     return np.clip(alpha, 0, 2)
 

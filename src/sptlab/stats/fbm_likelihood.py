@@ -213,7 +213,7 @@ def _sum_over_scales(
 
 
 @dataclass(frozen=True)
-class Growth:
+class NoiseModel:
     """Dim particles are noisier, so rougher: `slope` of the roughness beyond `pivot` is noise.
 
     A track's own error is `factor` times that, and ln(factor) has the deviation `scatter`.
@@ -252,12 +252,12 @@ class Likelihood:
         self.scale = np.log(squares / self.count[:, None, None])
         self.peak = gains - self.count[:, None, None] / 2 * self.scale
 
-    def share(self, noise: Any, growth: Growth, nodes: np.ndarray) -> np.ndarray:
+    def share(self, noise: Any, growth: NoiseModel, nodes: np.ndarray) -> np.ndarray:
         true = self.roughness[:, None] * np.exp(nodes)
         return 6 * growth.variance(np.reshape(noise, (-1, 1)), true) / true
 
     def at_noise(
-        self, noise: Any, growth: Growth, nodes: np.ndarray, log_weight: np.ndarray
+        self, noise: Any, growth: NoiseModel, nodes: np.ndarray, log_weight: np.ndarray
     ) -> np.ndarray:
         """(groups, ANGLES) at one localisation error, or one per group.
 

@@ -13,17 +13,17 @@ from sptlab.nn import store
 from sptlab.nn.base import Network, Prediction
 from sptlab.tracks import Tracks
 from sptlab.training.data import Data, without_truth
-from sptlab.training.module import Learner, Optimizer
-from sptlab.training.trainer import Session
+from sptlab.training.module import Optimizer, TrainingModule
+from sptlab.training.trainer import FitContext
 
 
 class Estimator(Protocol):
-    def fit(self, data: Data, evaluator: Evaluator, session: Session) -> None: ...
+    def fit(self, data: Data, evaluator: Evaluator, context: FitContext) -> None: ...
 
     def predict(self, tracks: Tracks) -> Prediction: ...
 
     def load(self, folder: Path) -> None:
-        """Take up what `fit` left in its session's folder."""
+        """Take up what `fit` left in its folder."""
 
 
 def predict(estimator: Estimator, parts: list[Tracks]) -> Prediction:
@@ -39,12 +39,12 @@ def validation_scores(estimator: Estimator, data: Data, evaluator: Evaluator) ->
 
 
 @dataclass
-class Formula:
+class FunctionEstimator:
     """An estimator with nothing to fit."""
 
     function: Callable[[Tracks], Prediction]
 
-    def fit(self, data: Data, evaluator: Evaluator, session: Session) -> None:
+    def fit(self, data: Data, evaluator: Evaluator, context: FitContext) -> None:
         pass
 
     def predict(self, tracks: Tracks) -> Prediction:
@@ -54,24 +54,24 @@ class Formula:
         pass
 
 
-class Trained:
+class NetworkEstimator:
     """A network whose `fit` is a Lightning run."""
 
     def __init__(self, network: Network, optimizer: dict[str, Any]) -> None:
         self.network, self.optimizer = network, Optimizer.parse(optimizer)
 
-    def fit(self, data: Data, evaluator: Evaluator, session: Session) -> None:
-        self.network.check(data.batch(session.seed, 0, 0, torch.device("cpu")))
-        session.fit(
-            Learner(
+    def fit(self, data: Data, evaluator: Evaluator, context: FitContext) -> None:
+        self.network.check(data.batch(context.seed, 0, 0, torch.device("cpu")))
+        context.fit(
+            TrainingModule(
                 self.network,
                 self.optimizer,
                 data,
-                session.seed,
+                context.seed,
                 lambda: validation_scores(self, data, evaluator),
             )
         )
-        store.save(self.network, data.domain, session.folder / store.FILE)
+        store.save(self.network, data.domain, context.folder / store.FILE)
 
     def predict(self, tracks: Tracks) -> Prediction:
         return self.network.estimate_windows(tracks, tracks.offsets[:-1], tracks.lengths[0] - 1)

@@ -15,7 +15,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from sptlab.errors import SptlabError
 from sptlab.nn.base import Network
 from sptlab.options import Options
-from sptlab.parallel import ahead
+from sptlab.parallel import prefetch_map
 from sptlab.simulate.batch import Batch
 from sptlab.training.capture import Captured
 from sptlab.training.data import Data
@@ -35,7 +35,7 @@ class Optimizer(Options):
         return self.lr * rise * fall
 
 
-class Learner(pl.LightningModule):
+class TrainingModule(pl.LightningModule):
     """Data, learning rate and the CPU's dropout follow from the step, so resuming is exact."""
 
     def __init__(
@@ -117,13 +117,15 @@ class Learner(pl.LightningModule):
 class Stream:
     """Endless batches, from the step that the trainer has reached."""
 
-    def __init__(self, learner: Learner) -> None:
-        self.learner = learner
+    def __init__(self, module: TrainingModule) -> None:
+        self.module = module
 
     def __iter__(self) -> Iterator[Batch]:
-        me = self.learner
+        me = self.module
         # Simulators need double precision, which Apple's GPUs lack. Lightning moves the batch.
         device = me.device if me.device.type == "cuda" else torch.device("cpu")
         draw = partial(me.data.batch, me.seed, me.global_rank, device=device)
         steps = count(me.global_step * me.trainer.accumulate_grad_batches)
-        yield from ahead(draw, steps) if me.captured else map(draw, steps)  # to keep up with it
+        yield from (
+            prefetch_map(draw, steps) if me.captured else map(draw, steps)
+        )  # to keep up with it

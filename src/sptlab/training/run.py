@@ -21,7 +21,7 @@ from sptlab.training.data import Data
 from sptlab.training.estimators import Estimator, predict, validation_scores
 from sptlab.training.monitors import CURVES
 from sptlab.training.record import Run, recording, save_json
-from sptlab.training.trainer import Session
+from sptlab.training.trainer import FitContext
 
 MODEL = "model"
 
@@ -48,8 +48,10 @@ def execute(config: Config, folder: Path, trained: Path | None = None) -> Run:
         monitor = last.enter_context(logger.open(folder, config))
         for name, estimator in {} if trained else estimators.items():
             loggers = [monitor] if name == MODEL else []
-            session = Session(name, _home(folder, name), config["seed"], config["trainer"], loggers)
-            estimator.fit(data, evaluator, session)
+            context = FitContext(
+                name, _home(folder, name), config["seed"], config["trainer"], loggers
+            )
+            estimator.fit(data, evaluator, context)
         predictions: dict[str, Prediction] = {}
         for name, estimator in estimators.items():
             predictions |= _variants(name, predict(estimator, data.test))
@@ -78,7 +80,7 @@ def check(config: Config, passed: set[str]) -> None:
 
 
 def _check_trainer(config: Config) -> None:
-    Session(MODEL, Path(), config["seed"], config["trainer"], []).trainer()
+    FitContext(MODEL, Path(), config["seed"], config["trainer"], []).trainer()
 
 
 def _estimators(config: Config) -> dict[str, Config]:

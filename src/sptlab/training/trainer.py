@@ -21,7 +21,7 @@ from sptlab.errors import SptlabError, unknown
 from sptlab.options import Options
 from sptlab.training.capture import Captured, require_capturable
 from sptlab.training.checkpoints import CHECKPOINT, Checkpoint, Files
-from sptlab.training.module import Learner
+from sptlab.training.module import TrainingModule
 from sptlab.training.ranks import Place, helped
 from sptlab.training.stopping import stoppable
 
@@ -44,7 +44,7 @@ class Plan(Options):
 
 
 @dataclass(frozen=True)
-class Session:
+class FitContext:
     """Where and how one estimator is fitted."""
 
     name: str
@@ -62,7 +62,7 @@ class Session:
         """The steps between validations, and so between checkpoints."""
         return max(self.settings["max_steps"] // max(self.settings["validations"], 1), 1)
 
-    def fit(self, module: Learner) -> None:
+    def fit(self, module: TrainingModule) -> None:
         """Train, going on from the folder's checkpoint if it has one."""
         with stoppable():
             trainer = self.trainer()
@@ -74,7 +74,7 @@ class Session:
             with helped(work, trainer.num_devices, backend):
                 self._fit(module, 0)
 
-    def _fit(self, module: Learner, rank: int, lone: pl.Trainer | None = None) -> None:
+    def _fit(self, module: TrainingModule, rank: int, lone: pl.Trainer | None = None) -> None:
         search = "find_unused" in self.settings.get("strategy", "")
         trainer = lone or self.trainer(rank, DDPStrategy(find_unused_parameters=search))
         checkpoint = (self.folder / CHECKPOINT).absolute()

@@ -74,13 +74,13 @@ def test_a_window_of_another_shape_is_refused():
 @pytest.mark.parametrize("field", FIELDS)
 def test_onnx_gives_the_same_in_physical_units_at_other_shapes(field):
     assert main(["export", f"calibrate_{field}", "out=model.onnx"]) == 0
-    session = onnxruntime.InferenceSession("model.onnx", providers=["CPUExecutionProvider"])
+    context = onnxruntime.InferenceSession("model.onnx", providers=["CPUExecutionProvider"])
     for count, samples in ((1, 600), (7, 800)):
         network, _, paths = shipped(field, count, samples)
         inputs = {"positions": paths, "dt": [0.002], "temperature": [310]}
-        theirs = session.run(None, {name: np.float32(value) for name, value in inputs.items()})
+        theirs = context.run(None, {name: np.float32(value) for name, value in inputs.items()})
         ours, energy = network.read(paths), 310 / network.architecture.trap.temperature
-        for output, values in zip(session.get_outputs(), theirs, strict=True):
+        for output, values in zip(context.get_outputs(), theirs, strict=True):
             prior = network.priors[output.name.removesuffix("_q05").removesuffix("_q95")]
             assert_allclose(values, ours[output.name] * prior.factor(energy, 1, 0.002), rtol=5e-3)
 

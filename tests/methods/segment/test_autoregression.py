@@ -5,7 +5,7 @@ import pytest
 from scipy.linalg import toeplitz
 from scipy.stats import multivariate_normal, multivariate_t
 
-from sptlab.methods.segment.autoregression import Laws
+from sptlab.methods.segment.autoregression import ArEmissions
 from sptlab.tracks import Tracks
 
 NORMAL = 1e7  # degrees of freedom
@@ -18,7 +18,7 @@ def noisy_walks(count, points, noise, seed=0):
 
 
 def one_law(tracks, lags, freedom=NORMAL):
-    return Laws.guess(tracks, np.ones((len(tracks.frames), 1)), np.array(lags), freedom)
+    return ArEmissions.guess(tracks, np.ones((len(tracks.frames), 1)), np.array(lags), freedom)
 
 
 def oldest(tracks, laws):
@@ -47,7 +47,7 @@ def test_the_density_is_the_exact_likelihood_of_a_noisy_walk(law):
 def test_innovations_are_student_t_and_a_gap_is_no_step():
     positions = np.array([[0.0, 0], [1, 0], [1, 2], [50, 50], [51, 51]])
     tracks = replace(Tracks.from_stack(positions[None]), frames=np.array([0, 1, 2, 5, 6]))
-    law = Laws(np.array([1]), np.array([[[0.0], [0.5]]]), np.array([[2.0, 3.0]]), 4.0)
+    law = ArEmissions(np.array([1]), np.array([[[0.0], [0.5]]]), np.array([[2.0, 3.0]]), 4.0)
     first, second = (multivariate_t(shape=v * np.eye(2), df=4).logpdf for v in (2, 3))
     expected = [0, first([1, 0]), second([-0.5, 2]), 0, first([1, 1])]
     np.testing.assert_allclose(law.log_density(tracks)[:, 0, 1], expected)

@@ -13,7 +13,7 @@ from sptlab.methods.calibrate.reader import Reader
 from sptlab.methods.calibrate.settings import Settings
 from sptlab.methods.calibrate.track import CAMERA, Calibration, Unreadable, calibrate
 from sptlab.methods.calibrate.verdicts import BAD, CANNOT, FITS, SHORT
-from sptlab.parallel import MOST_THREADS, ahead, progress
+from sptlab.parallel import MOST_THREADS, prefetch_map, progress
 from sptlab.stats.intervals import LEVELS
 from sptlab.tracks import AXES, Tracks
 
@@ -102,7 +102,7 @@ def _calibrate(reader: Reader, tracks: Tracks, rows: np.ndarray) -> Iterator[Cal
     cores = torch.get_num_threads()
     threads = max(min(cores, len(rows), MOST_THREADS), 1)
     try:
-        yield from ahead(one, rows, threads)
+        yield from prefetch_map(one, rows, threads)
     finally:
         torch.set_num_threads(cores)
 

@@ -18,9 +18,9 @@ from sptlab.nn.base import Network, Prediction
 from sptlab.stats.acquisition import Acquisition
 from sptlab.tracks import Source, Tracks
 from sptlab.training.data import Data
-from sptlab.training.estimators import Estimator, Trained
+from sptlab.training.estimators import Estimator, NetworkEstimator
 from sptlab.training.recorded import Recorded
-from sptlab.training.trainer import Session
+from sptlab.training.trainer import FitContext
 
 
 class PerFold:
@@ -29,9 +29,9 @@ class PerFold:
     def __init__(self, estimator: Estimator) -> None:
         self.blank, self.models = estimator, dict[str, Estimator]()
 
-    def fit(self, data: Data, evaluator: Evaluator, session: Session) -> None:
+    def fit(self, data: Data, evaluator: Evaluator, context: FitContext) -> None:
         for k in range(len(data.test) if isinstance(data, Conditions) else 1):
-            own = replace(session, folder=_home(session.folder, k), loggers=[]) if k else session
+            own = replace(context, folder=_home(context.folder, k), loggers=[]) if k else context
             self.models[fold_name(k)] = model = deepcopy(self.blank)
             model.fit(data.fold(k) if isinstance(data, Conditions) else data, evaluator, own)
 
@@ -50,7 +50,7 @@ def _home(folder: Path, fold: int) -> Path:
 
 class TrainedPerFold(PerFold):
     def __init__(self, network: Network, optimizer: dict[str, Any]) -> None:
-        super().__init__(Trained(network, optimizer))
+        super().__init__(NetworkEstimator(network, optimizer))
 
 
 class Fingerprinter(PerFold):
@@ -64,7 +64,7 @@ class _Features:
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
 
-    def fit(self, data: Data, evaluator: Evaluator, session: Session) -> None:
+    def fit(self, data: Data, evaluator: Evaluator, context: FitContext) -> None:
         tracks, classes = _training(data)
         measured, usable = Measured.of(tracks)
         labels = per_track([tracks], "label").astype(int)[usable]
@@ -73,8 +73,8 @@ class _Features:
                 "A fingerprint needs two or more classes, each with training tracks of "
                 f"{FEWEST_POINTS} points that move."
             )
-        self.model = Fingerprint.fit(self.recipe, measured, labels, classes, session.seed)
-        self.model.save(session.folder)
+        self.model = Fingerprint.fit(self.recipe, measured, labels, classes, context.seed)
+        self.model.save(context.folder)
 
     def predict(self, tracks: Tracks) -> Prediction:
         acquisition = self.model.header.acquisition

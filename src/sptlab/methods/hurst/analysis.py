@@ -12,7 +12,7 @@ from sptlab.analysis.short_lag_check import fading_note
 from sptlab.analysis.survey import Survey
 from sptlab.methods.hurst import plots
 from sptlab.methods.hurst.distribution import MOMENTS, Density, moments
-from sptlab.methods.hurst.posterior import bayes
+from sptlab.methods.hurst.posterior import hurst_posterior
 from sptlab.methods.hurst.settings import Settings
 from sptlab.methods.hurst.windows import WindowReader
 from sptlab.parallel import progress
@@ -113,7 +113,7 @@ def _whole_tracks(
     result = blank(len(steps), *INTERVAL)
     for rows, cameras in fit.groups(steps.counts):
         each = [(camera.exposure, np.full(len(rows), camera.noise)) for camera in cameras]
-        fill(result, rows, bayes(steps.select(rows), each, fit.growth))
+        fill(result, rows, hurst_posterior(steps.select(rows), each, fit.growth))
     return fit, result, steps.roughness
 
 

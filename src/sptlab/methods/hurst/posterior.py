@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from sptlab.parallel import progress
 from sptlab.simulate.camera import EXPOSURE, NOISE
-from sptlab.stats.fbm_likelihood import Growth, HurstBins, Likelihood, Steps
+from sptlab.stats.fbm_likelihood import HurstBins, Likelihood, NoiseModel, Steps
 from sptlab.stats.intervals import LEVELS, quantiles
 from sptlab.tracks import Tracks
 
@@ -17,8 +17,8 @@ BINS = HurstBins(480)
 
 
 @threadpool_limits.wrap(1, "blas")  # idle BLAS threads would spin against Numba's
-def bayes(
-    steps: Steps, cameras: Sequence[tuple[float, np.ndarray]], growth: Growth
+def hurst_posterior(
+    steps: Steps, cameras: Sequence[tuple[float, np.ndarray]], growth: NoiseModel
 ) -> dict[str, np.ndarray]:
     """The posterior median and interval of each group under a uniform prior on H.
 
@@ -41,7 +41,9 @@ def bayes(
     return result
 
 
-def _noisy(own: Likelihood, noise: np.ndarray, growth: Growth, scales: np.ndarray) -> np.ndarray:
+def _noisy(
+    own: Likelihood, noise: np.ndarray, growth: NoiseModel, scales: np.ndarray
+) -> np.ndarray:
     """Log-likelihoods of H, over each track's size and over the errors that it may have."""
     each = []
     for case, weight in growth.cases():
@@ -63,7 +65,9 @@ def likelihood_estimate(tracks: Tracks) -> dict[str, np.ndarray]:
     result = {"hurst" + suffix: np.empty(len(tracks)) for suffix in LEVELS}
     for value in np.unique(exposure):
         group = exposure == value
-        for name, values in bayes(steps.select(group), [(value, noise[group])], Growth()).items():
+        for name, values in hurst_posterior(
+            steps.select(group), [(value, noise[group])], NoiseModel()
+        ).items():
             result[name][group] = values
     return result
 

@@ -14,7 +14,7 @@ from sptlab.methods.msd.confinement import common_half_width, half_widths
 from sptlab.methods.msd.rheology import viscosity
 from sptlab.methods.msd.settings import Settings
 from sptlab.stats.camera import BUDGET, CameraFit
-from sptlab.stats.diffusion import COLUMNS, Diffusion, possible
+from sptlab.stats.diffusion import COLUMNS, Diffusion, clip_alpha
 from sptlab.stats.fbm_likelihood import Steps
 from sptlab.stats.msd import Msd
 from sptlab.stats.pooling import Pooled, combine, disagree
@@ -129,7 +129,7 @@ def _fitted(tracks: Tracks, alpha: Pooled, diffusion: Pooled, settings: Settings
             "alpha",
             "MSD ∝ time^alpha; 1 is plain diffusion",
             alpha.value,
-            tuple(possible(alpha.interval)),
+            tuple(clip_alpha(alpha.interval)),
         ),
         Estimate("D", f"slope at lags {lags}", diffusion.value, diffusion.interval, unit),
     ]

@@ -26,7 +26,7 @@ NEGLIGIBLE = 1e-5  # a probability that is not worth a term in a sum
 
 
 @dataclass(frozen=True)
-class Laws:
+class ArEmissions:
     """Point t stands for the step that ends at it. Weights are (points, states, orders)."""
 
     lags: Array

@@ -19,7 +19,7 @@ from sptlab.nn.base import Prediction
 from sptlab.stats.rolling import majority, require_windows, votes, window_starts
 from sptlab.tracks import AXES, Tracks
 from sptlab.training.data import Data, without_truth
-from sptlab.training.trainer import Session
+from sptlab.training.trainer import FitContext
 from sptlab.training.whole import whole
 
 FILE = "baseline.safetensors"
@@ -44,15 +44,15 @@ class WindowKMeans:
     ) -> None:
         self.feature, self.window, self.denoiser = FIXED[features], window, denoiser
 
-    def fit(self, data: Data, evaluator: Evaluator, session: Session) -> None:
+    def fit(self, data: Data, evaluator: Evaluator, context: FitContext) -> None:
         source = whole(data)
         require_windows(source.training, self.window, source.states)
         if self.denoiser:
-            self.denoiser.fit(data, evaluator, session)
+            self.denoiser.fit(data, evaluator, context)
         features = self._read(without_truth(source.training), CLUSTERED)[1]
-        clusters = KMeans(source.states, n_init=5, random_state=session.seed).fit(features)
+        clusters = KMeans(source.states, n_init=5, random_state=context.seed).fit(features)
         self.centres = clusters.cluster_centers_
-        _save(session.folder, centres=self.centres)
+        _save(context.folder, centres=self.centres)
 
     def predict(self, tracks: Tracks) -> Prediction:
         starts, features = self._read(tracks, None)
@@ -83,9 +83,9 @@ class DriftHmm:
     iterations: PositiveInt
     tolerance: PositiveFloat
 
-    def fit(self, data: Data, evaluator: Evaluator, session: Session) -> None:
+    def fit(self, data: Data, evaluator: Evaluator, context: FitContext) -> None:
         self.states = whole(data).states
-        _save(session.folder, states=np.array([self.states]))
+        _save(context.folder, states=np.array([self.states]))
 
     def predict(self, tracks: Tracks) -> Prediction:
         fit = fit_drift_hmm(tracks, self.states, self.dwell, self.iterations, self.tolerance)

@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from sptlab.methods.segment.autoregression import Laws
+from sptlab.methods.segment.autoregression import ArEmissions
 from sptlab.methods.segment.finder import Finder, Found, States, embed
 from sptlab.methods.segment.kinetics import CLUSTERED, Kinetics, Plan, find_states
 from sptlab.methods.segment.network import MsdVae
@@ -27,7 +27,9 @@ class ChainFinder(Finder, Plan):
         }
 
     def kinetics(self, states: States) -> Kinetics:
-        laws = Laws(np.unique(self.lags), states["coefficients"], states["variance"], self.freedom)
+        laws = ArEmissions(
+            np.unique(self.lags), states["coefficients"], states["variance"], self.freedom
+        )
         return Kinetics(laws, Chain(states["start"], states["transition"], self.shortest_stay))
 
     def find(self, network: MsdVae, tracks: Tracks, count: int | None, seed: int) -> Found:
@@ -52,7 +54,7 @@ class ChainFinder(Finder, Plan):
         return dict(zip(AXES, self.kinetics(states).denoise(tracks, noise).T, strict=False))
 
 
-def _arrays(laws: Laws, chain: Chain) -> States:
+def _arrays(laws: ArEmissions, chain: Chain) -> States:
     return {
         "coefficients": laws.coefficients,
         "variance": laws.variance,

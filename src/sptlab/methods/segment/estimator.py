@@ -26,8 +26,8 @@ from sptlab.stats.segments import camera_of, segments
 from sptlab.tracks import Tracks
 from sptlab.training.config import build, compose
 from sptlab.training.data import Data, without_truth
-from sptlab.training.module import Learner, Optimizer
-from sptlab.training.trainer import Session
+from sptlab.training.module import Optimizer, TrainingModule
+from sptlab.training.trainer import FitContext
 from sptlab.training.whole import whole
 
 CALIBRATION = 4000  # windows that set the scale of a network's inputs
@@ -108,7 +108,7 @@ class Segmenter:
         self.recipe = Recipe.parse(recipe)
         self.recipe.finder.network(**self.recipe.network, dims=1)  # refuses a bad setting now
 
-    def fit(self, data: Data, evaluator: Evaluator, session: Session) -> None:
+    def fit(self, data: Data, evaluator: Evaluator, context: FitContext) -> None:
         source, states = whole(data), self.recipe.states
         count = source.states if states == "known" else None if states == "auto" else states
         tracks = without_truth(source.training)
@@ -116,29 +116,29 @@ class Segmenter:
 
         def validate(model: Segmentation) -> dict[str, float]:
             scores = {}
-            if curve.parts and session.interval >= SEARCH:
-                scores = curve.scores(model.with_states(tracks, count, session.seed)[0])
+            if curve.parts and context.interval >= SEARCH:
+                scores = curve.scores(model.with_states(tracks, count, context.seed)[0])
             return scores | curve.loss(model.network)
 
-        found = self.learn(tracks, count, source.batch_size, session, validate)
-        for logger in session.loggers if curve.parts else ():
-            logger.log_metrics(curve.scores(self.model), session.settings["max_steps"] - 1)
-        self.model.save(session.folder)
-        write_csv(found.criteria, session.folder / "criteria.csv")
+        found = self.learn(tracks, count, source.batch_size, context, validate)
+        for logger in context.loggers if curve.parts else ():
+            logger.log_metrics(curve.scores(self.model), context.settings["max_steps"] - 1)
+        self.model.save(context.folder)
+        write_csv(found.criteria, context.folder / "criteria.csv")
 
     def learn(
         self,
         tracks: Tracks,
         count: int | None,
         batch_size: int,
-        session: Session,
+        context: FitContext,
         validate: Callable[[Segmentation], dict[str, float]] | None = None,
     ) -> Found:
         recording, recipe, results = Acquisition.of(tracks), self.recipe, []
         for index in range(recipe.seeds):
-            own = replace(session, seed=session.seed * recipe.seeds + index)
+            own = replace(context, seed=context.seed * recipe.seeds + index)
             if index:
-                own = replace(own, folder=session.folder / "seeds" / str(index), loggers=[])
+                own = replace(own, folder=context.folder / "seeds" / str(index), loggers=[])
             torch.manual_seed(own.seed)
             network = recipe.finder.network(**recipe.network, dims=tracks.dims)
             data = Windows(readable(network, tracks)[0], network.span, batch_size)
@@ -147,7 +147,7 @@ class Segmenter:
             network.calibrate(windows(data.tracks, some, network.span - 1))
             model = Segmentation(network, recipe.finder, recording)
             scores = partial(validate, model) if validate and own.loggers else dict
-            own.fit(Learner(network, recipe.optimizer, data, own.seed, scores))
+            own.fit(TrainingModule(network, recipe.optimizer, data, own.seed, scores))
             results.append(model.with_states(tracks, count, own.seed))
         self.model, found = max(results, key=lambda result: result[1].merit)
         return found
@@ -171,6 +171,6 @@ def learn(
         config["model"][name] |= changes
     segmenter: Segmenter = build(config["model"], "model")
     with TemporaryDirectory() as folder:
-        session = Session(config["name"], Path(folder), config["seed"], config["trainer"], [])
-        found = segmenter.learn(tracks, count, config["data"]["batch_size"], session)
+        context = FitContext(config["name"], Path(folder), config["seed"], config["trainer"], [])
+        found = segmenter.learn(tracks, count, config["data"]["batch_size"], context)
     return segmenter.model, found

@@ -17,7 +17,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 from sklearn.cluster import KMeans
 
-from sptlab.methods.segment.autoregression import Laws
+from sptlab.methods.segment.autoregression import ArEmissions
 from sptlab.options import Options
 from sptlab.parallel import in_threads, progress
 from sptlab.stats.hmm import Chain, Fit, Posterior, baum_welch
@@ -64,7 +64,7 @@ class Embedding:
 
 @dataclass(frozen=True)
 class Kinetics:
-    laws: Laws
+    laws: ArEmissions
     chain: Chain
 
     def posterior(self, tracks: Tracks) -> Posterior:
@@ -77,7 +77,7 @@ class Kinetics:
     def denoise(self, tracks: Tracks, noise: float) -> np.ndarray:
         return _by_block(lambda t: self.laws.denoise(t, self.posterior(t).by_stage, noise), tracks)
 
-    def fitted(self, tracks: Tracks, iterations: int, tolerance: float) -> Fit[Laws]:
+    def fitted(self, tracks: Tracks, iterations: int, tolerance: float) -> Fit[ArEmissions]:
         return baum_welch(
             tracks,
             self.laws,
@@ -89,7 +89,7 @@ class Kinetics:
             self.laws.stages,
         )
 
-    def adapted(self, tracks: Tracks, plan: Plan) -> Fit[Laws]:
+    def adapted(self, tracks: Tracks, plan: Plan) -> Fit[ArEmissions]:
         """The same laws, with the shares and dwell times of these tracks."""
         laws, density = self.laws, self.laws.log_density(tracks)
         settings = plan.iterations, plan.tolerance, laws.stages
@@ -97,7 +97,7 @@ class Kinetics:
 
     def single_state(self, tracks: Tracks) -> float:
         """The log likelihood under one state of the tracks' own, with laws of this kind."""
-        own = Laws.guess(
+        own = ArEmissions.guess(
             tracks, np.ones((len(tracks.frames), 1)), self.laws.lags, self.laws.freedom
         )
         return Kinetics(own, Chain.sticky(1, 1)).fitted(tracks, 3, 0).posterior.log_likelihood
@@ -138,10 +138,10 @@ def find_states(
 ) -> tuple[Kinetics, pd.DataFrame]:
     """The states from slow to fast, and a row of evidence for each number of states tried."""
 
-    def guess(probability: np.ndarray) -> Laws:
-        return Laws.guess(tracks, probability, np.unique(plan.lags), plan.freedom)
+    def guess(probability: np.ndarray) -> ArEmissions:
+        return ArEmissions.guess(tracks, probability, np.unique(plan.lags), plan.freedom)
 
-    def fit(laws: Laws, iterations: int, chain: Chain | None = None) -> Fit[Laws]:
+    def fit(laws: ArEmissions, iterations: int, chain: Chain | None = None) -> Fit[ArEmissions]:
         chain = chain or Chain.sticky(len(laws.variance), 10 * embedding.window, plan.shortest_stay)
         return Kinetics(laws, chain).fitted(tracks, iterations, plan.tolerance)
 
@@ -181,7 +181,7 @@ def doubts(table: pd.DataFrame, states: int) -> list[str]:
     ]
 
 
-def _with_rare(tracks: Tracks, fit: Fit[Laws], fine: Laws) -> Laws:
+def _with_rare(tracks: Tracks, fit: Fit[ArEmissions], fine: ArEmissions) -> ArEmissions:
     """The fitted states and one more: the fine cluster that best explains some stretches."""
     known = np.sum(fit.law.log_density(tracks)[..., -1] * fit.posterior.probability, axis=1)
     edges = np.arange(0, len(known), len(fit.law.stages))
@@ -232,7 +232,7 @@ def _log_normal(nodes: np.ndarray, each: np.ndarray) -> float:
     return peaks.sum() - best.fun
 
 
-def _evidence(tracks: Tracks, fit: Fit[Laws]) -> dict[str, Any]:
+def _evidence(tracks: Tracks, fit: Fit[ArEmissions]) -> dict[str, Any]:
     probability, (states, orders) = fit.posterior.probability, fit.law.variance.shape
     parameters = states * orders + states**2 - 1
     steps = np.count_nonzero(tracks.run_length)

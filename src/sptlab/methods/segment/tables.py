@@ -7,7 +7,7 @@ import pandas as pd
 
 from sptlab.methods.segment.model import Labels
 from sptlab.stats.camera import CameraFit
-from sptlab.stats.diffusion import USUAL_LAGS, Diffusion, possible
+from sptlab.stats.diffusion import USUAL_LAGS, Diffusion, clip_alpha
 from sptlab.stats.pooling import Pooled
 from sptlab.stats.segments import NO_STATE, Switches, segments
 from sptlab.tracks import Tracks
@@ -44,7 +44,7 @@ def state_table(
         row = {"state": k, "share": own.sum() / np.sum(labels.state != NO_STATE)}
         for name, values in {
             "D": (diffusion.value, *diffusion.interval),
-            "alpha": (alpha.value, *possible(alpha.interval)),
+            "alpha": (alpha.value, *clip_alpha(alpha.interval)),
             "dwell": dwell if len(dwells) > 1 and own.any() else dwell * np.nan,
         }.items():
             row |= dict(zip((name, f"{name}_q05", f"{name}_q95"), values, strict=True))
