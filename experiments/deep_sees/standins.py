@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from sptlab.io.tabular.join import join
 from sptlab.simulate.steps import mode_steps, reflected
 from sptlab.tracks import MICRON, Source, Tracks
 
@@ -73,4 +72,4 @@ def droplets(count: int, rng: np.random.Generator) -> Tracks:
         light = np.stack(axes, axis=1) ** 2 + rng.normal(0, 0.03, (*truth.shape, 2))
         paths = rng.normal(0, 0.02, light.shape).cumsum(axis=1)
         parts.append(_tracks(name, 0.001, paths, Ix=light[..., 0], Iy=light[..., 1], truth=truth))
-    return join(parts)
+    return Tracks.concat(parts)

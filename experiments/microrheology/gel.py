@@ -9,7 +9,6 @@ import numpy as np
 import sptlab
 from sptlab.analysis.result import Result
 from sptlab.errors import SptlabError
-from sptlab.io.tabular.join import join
 from sptlab.simulate.batch import generator, to_tracks
 from sptlab.simulate.steps import reflected
 from sptlab.tracks import MICRON, Source, Tracks
@@ -81,7 +80,7 @@ def _ensemble(lab: Lab) -> Tracks:
         }
         given = [f"data.{key}={value}" for key, value in overrides.items()]
         parts.append(simulated(lab, f"{rate} fps", count, rate, *given))
-    return join(parts)
+    return Tracks.concat(parts)
 
 
 def _four(lab: Lab) -> dict[str, Tracks]:

@@ -1,12 +1,16 @@
-"""Ragged tracks in flat arrays."""
+"""`Tracks`, the data type that holds trajectories of any lengths, with their units."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+
+from sptlab.errors import SptlabError
 
 AXES = ("x", "y", "z")
 MICRON = "µm"
@@ -27,11 +31,21 @@ class Source:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tracks:
-    """Track `i` holds the points `offsets[i]:offsets[i + 1]`, in order of frame.
+    """Trajectories of particles, stored end to end in flat arrays.
 
-    A missing frame is an absent point, never a NaN. Tracks of one source are adjacent. Either
-    every source has a `dt` or none has. A track with a fault is kept so that results can list
-    it, but no method may use it.
+    Track `i` holds the points `offsets[i]:offsets[i + 1]`, in order of frame. A missing frame is
+    an absent point, never a NaN. Tracks are in the order of their sources. Either every source has
+    a `dt` or none has. A track with a fault is kept so that results can list it, but no method may
+    use it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> tracks = Tracks.from_stack(np.zeros((5, 20, 2)))
+    >>> len(tracks[tracks.ids > 2]), tracks[0].positions.shape
+    (2, (20, 2))
+    >>> Tracks.concat([tracks[:2], tracks[-1]])
+    <Tracks: 3 tracks, 60 points, 2D, file unit>
     """
 
     positions: np.ndarray  # (points, dims) float64, in `unit`
@@ -63,11 +77,18 @@ class Tracks:
     @staticmethod
     def from_frame(frame: pd.DataFrame, **options: Any) -> "Tracks":
         """Tracks from a row per point, with the column names and options of `sptlab.read`."""
-        from sptlab.io.options import ReadOptions
-        from sptlab.io.tabular.build import build, frame_table  # these modules build on this one
-        from sptlab.io.tabular.join import join
+        from sptlab.io.options import ReadOptions  # the readers build on this module
+        from sptlab.io.tabular.build import build, frame_table
 
-        return join(build(frame_table(frame), ReadOptions.parse(options)))
+        return Tracks.concat(build(frame_table(frame), ReadOptions.parse(options)))
+
+    @staticmethod
+    def concat(parts: Iterable["Tracks"]) -> "Tracks":
+        """The tracks of all parts, in order. They must agree in dimensions and in their units."""
+        parts = list(parts)
+        if not parts:
+            raise SptlabError("There is nothing to concatenate. Give a list of Tracks.")
+        return parts[0] if len(parts) == 1 else _concat([p._without_empty_sources() for p in parts])
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -75,13 +96,93 @@ class Tracks:
     def __repr__(self) -> str:
         return f"<Tracks: {len(self)} tracks, {len(self.frames)} points, {self.dims}D, {self.unit}>"
 
+    def __iter__(self) -> Iterator[Self]:
+        """Each track in turn, as a Tracks of its own."""
+        return (self[i] for i in range(len(self)))
+
+    def __getitem__(self, key: slice | ArrayLike) -> Self:
+        """Some of the tracks, by position: an index, a slice, a boolean mask or a list of indices.
+
+        Neighbouring tracks share their arrays with the original, as NumPy's slices do.
+        """
+        rows = self._rows(key)
+        if len(rows) and (np.diff(rows) == 1).all():
+            if len(rows) == len(self):
+                return self  # with what it has worked out already
+            points: slice | np.ndarray = slice(self.offsets[rows[0]], self.offsets[rows[-1] + 1])
+        elif (np.diff(self.source[rows]) < 0).any():
+            raise SptlabError("Tracks stay in the order of their files. Sort the indices.")
+        else:
+            points = _ranges(self.offsets[rows], self.lengths[rows])
+        faulty = np.flatnonzero(np.isin(rows, list(self.faults))) if self.faults else ()
+        faults = {int(i): self.faults[rows[i]] for i in faulty}
+        return self._gather(points, rows, self.lengths[rows], faults)
+
+    def _rows(self, key: slice | ArrayLike) -> np.ndarray:
+        if isinstance(key, int | np.integer | slice):  # a range makes no array of all the indices
+            return np.array(range(len(self))[key], dtype=np.int64, ndmin=1)
+        key = np.asarray(key)
+        return np.arange(len(self))[key if key.size else key.astype(int)].reshape(-1)
+
+    def _gather(
+        self,
+        points: slice | np.ndarray,
+        rows: np.ndarray,
+        lengths: np.ndarray,
+        faults: Mapping[int, str],
+    ) -> Self:
+        """New tracks of these `lengths` from the `points`, named after the tracks `rows`."""
+        return replace(
+            self,
+            positions=self.positions[points],
+            frames=self.frames[points],
+            offsets=np.append(0, np.cumsum(lengths)),
+            ids=self.ids[rows],
+            source=self.source[rows],
+            channels={name: values[points] for name, values in self.channels.items()},
+            faults=faults,
+        )
+
+    def select(self, keep: np.ndarray) -> Self:
+        """The tracks where the boolean `keep` holds."""
+        return self[keep]
+
+    def take_points(self, points: np.ndarray, begins: np.ndarray | None = None) -> Self:
+        """Tracks made of some of the points, given as sorted indices or as a mask.
+
+        A track without any of them is left out. `begins` cuts the tracks further: it says for
+        each of the points whether a new track begins there. Faults are not carried over.
+        """
+        points = np.flatnonzero(points) if points.dtype == bool else points
+        owner = self.owner[points]
+        new_track = np.diff(owner, prepend=-1) != 0
+        first = np.flatnonzero(new_track if begins is None else new_track | begins)
+        return self._gather(points, owner[first], np.diff(first, append=len(points)), {})
+
+    def window_starts(self, points: int) -> np.ndarray:
+        """The index of the first point of every gap-free window of so many points."""
+        return np.flatnonzero(self.run_length >= points - 1) - (points - 1)
+
+    def windows(self, points: int) -> Self:
+        """Every gap-free window of so many points, as a track of its own. They overlap."""
+        starts = self.window_starts(points)
+        lengths = np.full(len(starts), points)
+        return self._gather(_ranges(starts, lengths), self.owner[starts], lengths, {})
+
+    def _without_empty_sources(self) -> Self:
+        used, source = np.unique(self.source, return_inverse=True)
+        if len(used) in (0, len(self.sources)):
+            return self
+        return replace(self, source=source, sources=tuple(self.sources[i] for i in used))
+
     @property
     def dims(self) -> int:
+        """The number of spatial axes."""
         return self.positions.shape[1]
 
     @cached_property
     def lengths(self) -> np.ndarray:
-        """Points per track."""
+        """The number of points in each track."""
         return np.diff(self.offsets)
 
     @cached_property
@@ -91,6 +192,7 @@ class Tracks:
 
     @property
     def time_unit(self) -> str:
+        """`s` if the frame interval is known, and otherwise `frame`."""
         return "frame" if self.sources[0].dt is None else "s"
 
     @property
@@ -107,31 +209,94 @@ class Tracks:
         starts[self.offsets[:-1]] = True
         return index - np.maximum.accumulate(np.where(starts, index, 0))
 
-    def select(self, keep: np.ndarray) -> Self:
-        """The tracks where the boolean `keep` holds."""
-        if keep.all():
-            return self
-        points = np.repeat(keep, self.lengths)
-        new_index = np.cumsum(keep) - 1
-        return replace(
-            self,
-            positions=self.positions[points],
-            frames=self.frames[points],
-            offsets=np.concatenate([[0], np.cumsum(self.lengths[keep])]),
-            ids=self.ids[keep],
-            source=self.source[keep],
-            channels={name: values[points] for name, values in self.channels.items()},
-            faults={int(new_index[i]): why for i, why in self.faults.items() if keep[i]},
-        )
-
     def index(self) -> pd.DataFrame:
-        """A row per track: file, track, n_points."""
+        """A table with a row per track: file, track, n_points."""
         files = pd.Categorical.from_codes(self.source, [source.name for source in self.sources])
         return pd.DataFrame({"file": files, "track": self.ids, "n_points": self.lengths})
 
     def to_frame(self, channels: bool = False) -> pd.DataFrame:
-        """A row per point: file, track, frame, the coordinates and, on request, the channels."""
+        """A table with a row per point: file, track, frame, the coordinates and any `channels`.
+
+        Its `attrs` hold the unit of length and each file's frame interval, which `from_frame` and
+        `sptlab.read` take up again.
+        """
         index = self.index()
         columns = {name: index[name].array.repeat(self.lengths) for name in ("file", "track")}
         columns |= {"frame": self.frames, **dict(zip(AXES, self.positions.T, strict=False))}
-        return pd.DataFrame(columns | dict(self.channels if channels else {}))
+        frame = pd.DataFrame(columns | dict(self.channels if channels else {}))
+        sources = self._without_empty_sources().sources
+        files = {source.name: {"dt": source.dt, "box": source.box} for source in sources}
+        frame.attrs["sptlab"] = {"unit": self.unit, "files": files}
+        return frame
+
+
+def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The ranges of integers with these starts and lengths, end to end."""
+    return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+
+
+def _concat(parts: Sequence[Tracks]) -> Tracks:
+    _require_alike(
+        parts, lambda part: f"is {part.dims}D", "Read them apart, or give columns.z=none."
+    )
+    _require_alike(
+        parts,
+        lambda part: f"is in {MICRON}" if part.unit == MICRON else "has no unit of length",
+        "Read them apart, or give unit= or pixel_size= if all have the same scale.",
+    )
+    _require_alike(
+        parts,
+        lambda part: "has a frame interval" if part.time_unit == "s" else "has no frame interval",
+        "Read them apart, or give dt= if all have the same.",
+    )
+    first_track = np.cumsum([0, *map(len, parts)])
+    first_source = np.cumsum([0, *(len(part.sources) for part in parts)])
+    names = dict.fromkeys(name for part in parts for name in part.channels)
+    return Tracks(
+        positions=np.concatenate([part.positions for part in parts]),
+        frames=np.concatenate([part.frames for part in parts]),
+        offsets=np.cumsum(np.concatenate([[0], *(part.lengths for part in parts)])),
+        ids=_concatenate([part.ids for part in parts], parts),
+        source=np.concatenate([part.source + first_source[i] for i, part in enumerate(parts)]),
+        sources=_named_apart([source for part in parts for source in part.sources]),
+        unit=parts[0].unit if len({part.unit for part in parts}) == 1 else Tracks.unit,
+        channels={
+            name: _concatenate([part.channels.get(name) for part in parts], parts) for name in names
+        },
+        faults={
+            int(first_track[i] + track): why
+            for i, part in enumerate(parts)
+            for track, why in part.faults.items()
+        },
+    )
+
+
+def _require_alike(parts: Sequence[Tracks], describe: Callable[[Tracks], str], mend: str) -> None:
+    for part in parts:
+        if describe(part) != describe(parts[0]):
+            one, other = (f"{p.sources[0].name} {describe(p)}" for p in (parts[0], part))
+            raise SptlabError(f"{one}, but {other}. {mend}")
+
+
+def _concatenate(arrays: list[np.ndarray | None], parts: Sequence[Tracks]) -> np.ndarray:
+    """Numbers if all are numbers, otherwise text. A channel that a file lacks is NaN or empty."""
+    text = any(array is not None and array.dtype.kind not in "biuf" for array in arrays)
+    filled = []
+    for array, part in zip(arrays, parts, strict=True):
+        if array is None:
+            array = np.full(len(part.frames), "" if text else np.nan, object if text else float)
+        filled.append(array.astype(str).astype(object) if text and array.dtype != object else array)
+    return np.concatenate(filled)
+
+
+def _named_apart(sources: list[Source]) -> tuple[Source, ...]:
+    """The sources, with a number added to each name that is already taken."""
+    taken: Counter[str] = Counter()
+    for i, source in enumerate(sources):
+        name = source.name
+        while taken[name]:
+            taken[source.name] += 1
+            name = f"{source.name} ({taken[source.name]})"
+        taken[name] += 1
+        sources[i] = replace(source, name=name)
+    return tuple(sources)

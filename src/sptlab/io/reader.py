@@ -17,7 +17,6 @@ from sptlab.io.formats import IN_FOLDERS, format_of, read_table
 from sptlab.io.options import ReadOptions
 from sptlab.io.sources import expand, short_names
 from sptlab.io.tabular.build import build, frame_table
-from sptlab.io.tabular.join import join
 from sptlab.io.tabular.table import NoTracksError, naming
 from sptlab.tracks import MICRON, Tracks
 
@@ -50,7 +49,7 @@ def read(source: Any, *more_sources: Any, **options: Any) -> Tracks:
             )
     if not files and not parts:
         raise SptlabError("The list of sources is empty. Give a path, a DataFrame or an array.")
-    return join(_read_files(files, origins, parsed) + parts if files else parts)
+    return Tracks.concat(_read_files(files, origins, parsed) + parts if files else parts)
 
 
 def _flatten(item: Any) -> list[Any]:

@@ -26,7 +26,13 @@ def frame_table(frame: pd.DataFrame, format: str = "DataFrame") -> Table:
     """A DataFrame as a table. A named index counts as columns, after the others."""
     levels = [level for level in frame.index.names if level is not None and level not in frame]
     columns = {str(level): frame.index.get_level_values(level) for level in levels}
-    return Table(frame.assign(**columns).reset_index(drop=True), Source(format, format))
+    table = Table(frame.assign(**columns).reset_index(drop=True), Source(format, format))
+    if not (stated := frame.attrs.get("sptlab")):  # as `Tracks.to_frame` leaves it
+        return table
+    first, *others = stated["files"].values()
+    common = first if all(other == first for other in others) else {}
+    units = {} if stated["unit"] == Tracks.unit else dict.fromkeys(AXES, stated["unit"])
+    return replace(table, units=units, files=stated["files"]).with_source(**common)
 
 
 def build(table: Table, options: ReadOptions) -> list[Tracks]:
@@ -47,7 +53,8 @@ def build(table: Table, options: ReadOptions) -> list[Tracks]:
     files = pd.Categorical(as_text(pd.Series(names))).take(codes, allow_fill=True)
     table.refuse(files.isna() & np.isfinite(table.numbers(roles["x"])), roles["file"], "is empty")
     for name, index in table.rows.groupby(files).indices.items():
-        part = replace(table, rows=table.rows.take(index)).with_source(name=name)
+        part = replace(table, rows=table.rows.take(index))
+        part = part.with_source(name=name, **table.files.get(name, {}))
         with naming(f"file {name!r}"):
             parts.append(_build(part, roles, options))
     return parts or [_build(table, roles, options)]

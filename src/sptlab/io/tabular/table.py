@@ -31,6 +31,7 @@ class Table:
     place: str = "row"  # what the index counts
     decimal: str = "."
     used: tuple[str, ...] = ()  # which of the options that only some formats take this one takes
+    files: Mapping[str, Any] = field(default_factory=dict)  # the `dt` and `box` of each file
 
     @property
     def headers(self) -> list[str]:
