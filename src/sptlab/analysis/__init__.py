@@ -4,6 +4,8 @@ A method is a package. Its `settings` module holds `Settings`, and is quick to i
 `analysis` module holds `run(survey, settings)`, which returns Findings.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
@@ -35,12 +37,7 @@ def analyze(method: str, *sources: Any, **options: Any) -> Result:
     settings = kind.parse(options)
     if settings.out:
         require_unused(settings.out)
-    if len(sources) == 1 and isinstance(sources[0], Tracks):
-        for name in reading:
-            raise SptlabError(f"{name}= applies to reading. Give it to sptlab.read.")
-        tracks = sources[0]
-    else:
-        tracks = read(list(sources), **reading)
+    tracks = _tracks_of(sources, reading)
 
     survey = Survey(tracks, settings.drift).screened_by(settings)
     findings = import_module(f"sptlab.methods.{method}.analysis").run(survey, settings)
@@ -50,3 +47,21 @@ def analyze(method: str, *sources: Any, **options: Any) -> Result:
     if settings.out:
         result.save(settings.out)
     return result
+
+
+def _tracks_of(sources: Sequence[Any], reading: dict[str, Any]) -> Tracks:
+    """Read the sources or, if they are Tracks already, join them. Each is then an origin."""
+    parts = [part for s in sources for part in (s if isinstance(s, list | tuple) else [s])]
+    if not parts or not all(isinstance(part, Tracks) for part in parts):
+        return read(parts, **reading)
+    for name in reading:
+        raise SptlabError(f"{name}= applies to reading. Give it to sptlab.read.")
+    if len(parts) == 1:
+        return parts[0]
+    origins = [part.sources[0].origin for part in parts]
+    if len(set(origins)) < len(parts) or not all(origins):
+        origins = [f"Tracks {number}" for number in range(1, len(parts) + 1)]
+    return Tracks.concat(
+        replace(part, sources=tuple(replace(source, origin=origin) for source in part.sources))
+        for part, origin in zip(parts, origins, strict=True)
+    )

@@ -15,7 +15,7 @@ FEWEST_STEPS = 200
 class Settings(CommonSettings):
     """Where diffusion turns normal, and the self-diffusion coefficient from there on."""
 
-    percentile: float = Field(85, gt=0, le=100)
+    percentile: float = Field(default=85, gt=0, le=100)
     """The MSD fit starts once this percentage of the particles has turned normal."""
 
     fit_start: NonNegativeFloat | None = None
@@ -27,7 +27,7 @@ class Settings(CommonSettings):
     viscosity: PositiveFloat | None = None
     """The simulated fluid's, in Pa s, for the Yeh-Hummer correction of a periodic box."""
 
-    temperature: float | None = Field(None, gt=0)
+    temperature: float | None = Field(default=None, gt=0)
     """In kelvin, for the Yeh-Hummer correction."""
 
     weights: Path | None = None

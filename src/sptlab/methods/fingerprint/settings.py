@@ -21,16 +21,16 @@ class Settings(CommonSettings):
     conditions: Literal["auto", "label", "paths", "none"] = "auto"
     """What names a track's condition; by default the label column, or else each path."""
 
-    min_points: int = Field(10, ge=8)
+    min_points: int = Field(default=10, ge=8)
     """Shorter tracks are skipped."""
 
     recipe: Literal["default", "paper"] = "default"
     """`paper` uses the 17 published features alone, without logarithms or shrinkage."""
 
-    permutations: int = Field(199, ge=99, le=100_000)
+    permutations: int = Field(default=199, ge=99, le=100_000)
     """Other labellings that give the chance level."""
 
-    clusters: int | None = Field(None, ge=1, le=MOST_CLASSES)
+    clusters: int | None = Field(default=None, ge=1, le=MOST_CLASSES)
     """Without conditions: the number of clusters; by default as many as are clear."""
 
     weights: Path | None = None

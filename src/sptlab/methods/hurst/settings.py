@@ -15,7 +15,7 @@ ENOUGH = 15  # steps for a whole track, however long the window
 class Settings(CameraSettings):
     """The Hurst exponent of each track and each sliding window."""
 
-    window: int = Field(15, ge=5)
+    window: int = Field(default=15, ge=5)
     """Steps per window."""
 
     weights: Path | None = None

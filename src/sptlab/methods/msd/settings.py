@@ -18,7 +18,7 @@ class Settings(CameraSettings):
     min_lag: PositiveInt = 1
     """The first lag of the fits, in frames."""
 
-    max_lag: int = Field(10, le=10_000)
+    max_lag: int = Field(default=10, le=10_000)
     """The last lag of the fits, in frames."""
 
     radius: PositiveFloat | None = None

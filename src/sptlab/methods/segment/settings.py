@@ -35,7 +35,7 @@ class Settings(CameraSettings):
     seed: NonNegativeInt = 0
     """Seed of the training and the clustering."""
 
-    states: int | None = Field(None, ge=1, le=20)
+    states: int | None = Field(default=None, ge=1, le=20)
     """The number of states; by default as many as the tracks bear out."""
 
     weights: Path | None = None
@@ -50,7 +50,7 @@ class Settings(CameraSettings):
     recipe: Literal["default", "paper", "compact"] = "default"
     """`paper` is Deep-SEES as published, which trains for hours; `compact` is it in seconds."""
 
-    window: int | None = Field(None, ge=4)
+    window: int | None = Field(default=None, ge=4)
     """Points per window; by default 30, or fewer where the tracks are short."""
 
     seeds: PositiveInt | None = None
