@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 import sptlab
-from sptlab.evaluation.metrics import autocorrelation
 from sptlab.methods.segment.evaluator import true_and_matched
 from sptlab.nn.base import Prediction
 from sptlab.report.charts import bars, curves
 from sptlab.report.figures import Plot
+from sptlab.stats.autocorrelation import position_autocorrelation
 from sptlab.stats.msd import Msd
 from sptlab.tracks import AXES, Tracks
 
@@ -76,7 +76,9 @@ def _msd(track: Tracks, path: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _correlation(paths: dict[str, np.ndarray], lags: np.ndarray, unit: str) -> Plot:
-    series = {name: (lags, autocorrelation(path[None])[0, lags]) for name, path in paths.items()}
+    series = {
+        name: (lags, position_autocorrelation(path[None])[0, lags]) for name, path in paths.items()
+    }
     caption = "The autocorrelation of the positions. Only lag 0 holds white noise."
     return curves(caption, series, xlabel="lag (frames)", ylabel=f"autocorrelation ({unit}²)")
 

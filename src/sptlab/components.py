@@ -29,7 +29,7 @@ LOCATIONS = {
     "Classifier": "sptlab.methods.fingerprint.network.Classifier",
     "Calibrator": "sptlab.methods.calibrate.network.Calibrator",
     # Data sets
-    "RecordedData": "sptlab.training.recorded.Recorded",
+    "RecordedData": "sptlab.training.recorded.RecordedData",
     "FbmData": "sptlab.simulate.fbm.Fbm",
     "HoskingFbmData": "sptlab.simulate.fbm.HoskingFbm",
     "GelData": "sptlab.methods.hurst.simulate.Gel",
@@ -43,9 +43,9 @@ LOCATIONS = {
     "VariantsData": "sptlab.methods.fingerprint.simulate.Variants",
     "TrapData": "sptlab.methods.calibrate.simulate.Traps",
     # Evaluators
-    "RegressionEvaluator": "sptlab.evaluation.regression.Regression",
-    "ClassificationEvaluator": "sptlab.evaluation.classification.Classification",
-    "DenoisingEvaluator": "sptlab.evaluation.denoising.Denoising",
+    "RegressionEvaluator": "sptlab.evaluation.regression.RegressionEvaluator",
+    "ClassificationEvaluator": "sptlab.evaluation.classification.ClassificationEvaluator",
+    "DenoisingEvaluator": "sptlab.evaluation.denoising.DenoisingEvaluator",
     "ChangePointEvaluator": "sptlab.methods.changepoint.evaluator.ChangePoint",
     "SegmentationEvaluator": "sptlab.methods.segment.evaluator.Segmentation",
     "CrossValidationEvaluator": "sptlab.methods.fingerprint.evaluator.Folds",

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from sptlab import SptlabError, Tracks
-from sptlab.evaluation.classification import Classification
-from sptlab.evaluation.metrics import autocorrelation, autocorrelation_errors
-from sptlab.evaluation.regression import Regression
+from sptlab.evaluation.classification import ClassificationEvaluator
+from sptlab.evaluation.metrics import autocorrelation_errors
+from sptlab.evaluation.regression import RegressionEvaluator
+from sptlab.stats.autocorrelation import position_autocorrelation
 
 
 def truth(name, values):
@@ -14,15 +15,15 @@ def truth(name, values):
 
 def test_regression_scores():
     prediction = {"v": np.array([1.0, 5]), "v_q05": np.array([0, 4]), "v_q95": np.array([3, 6])}
-    scores = Regression(target="v").score(prediction, truth("v", [2, 2]))
+    scores = RegressionEvaluator(target="v").score(prediction, truth("v", [2, 2]))
     assert scores == pytest.approx({"mae": 2, "rmse": 5**0.5, "bias": 1, "coverage": 0.5})
 
 
 def test_f1_is_the_mean_over_classes():
     expected = pytest.approx({"f1": (0.8 + 2 / 3) / 2, "accuracy": 0.75})
-    labels = Classification(target="label", thresholds=[])
+    labels = ClassificationEvaluator(target="label", thresholds=[])
     assert labels.score({"label": np.array([0, 0, 1, 1])}, truth("label", [0, 0, 0, 1])) == expected
-    cut = Classification(target="v", thresholds=[0.5])
+    cut = ClassificationEvaluator(target="v", thresholds=[0.5])
     assert (
         cut.score({"v": np.array([0.1, 0.4, 0.6, 1])}, truth("v", [0, 0.2, 0.3, 0.9])) == expected
     )
@@ -31,18 +32,20 @@ def test_f1_is_the_mean_over_classes():
 def test_autocorrelation_is_the_direct_sum():
     path = np.random.default_rng(0).normal(size=(50, 2)).cumsum(axis=0)
     direct = sum(np.correlate(x, x, "full")[49:] for x in (path - path.mean(axis=0)).T) / 50
-    assert autocorrelation(path[None])[0] == pytest.approx(direct)
+    assert position_autocorrelation(path[None])[0] == pytest.approx(direct)
 
 
 def test_white_noise_shows_at_lag_zero_alone():
     rng = np.random.default_rng(0)
     clean = np.sin(np.arange(20_000) / 50)[None, :, None]
     noisy = clean + rng.normal(0, 0.5, clean.shape)
-    zero, long = autocorrelation_errors(autocorrelation(noisy), autocorrelation(clean))
+    zero, long = autocorrelation_errors(
+        position_autocorrelation(noisy), position_autocorrelation(clean)
+    )
     assert zero == pytest.approx(0.25, abs=0.02)
     assert long < 0.01
 
 
 def test_a_missing_quantity_is_named():
     with pytest.raises(SptlabError, match="needs 'k', but the model gives v"):
-        Regression(target="k").score({"v": np.zeros(1)}, truth("k", [1]))
+        RegressionEvaluator(target="k").score({"v": np.zeros(1)}, truth("k", [1]))

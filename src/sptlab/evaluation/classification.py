@@ -12,7 +12,7 @@ from sptlab.report.figures import Plot
 from sptlab.tracks import Tracks
 
 
-class Classification(Evaluator):
+class ClassificationEvaluator(Evaluator):
     target: str
     thresholds: list[float]  # cut a continuous target into classes; empty if it is a class already
 

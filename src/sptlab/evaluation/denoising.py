@@ -8,19 +8,22 @@ from matplotlib.axes import Axes
 
 from sptlab.errors import SptlabError
 from sptlab.evaluation.base import Evaluator, column
-from sptlab.evaluation.metrics import autocorrelation, autocorrelation_errors, rmse
+from sptlab.evaluation.metrics import autocorrelation_errors, rmse
 from sptlab.nn.base import Prediction
 from sptlab.report.figures import Plot
+from sptlab.stats.autocorrelation import position_autocorrelation
 from sptlab.tracks import AXES, Tracks
 
 
-class Denoising(Evaluator):
+class DenoisingEvaluator(Evaluator):
     """Compares `x_denoised`, ... with the channels `x_true`, ..."""
 
     def score(self, prediction: Prediction, truth: list[Tracks]) -> dict[str, float]:
         true = _true_paths(truth)
         estimate = _paths(prediction, "denoised", "model", true.shape)
-        zero, long = autocorrelation_errors(autocorrelation(estimate), autocorrelation(true))
+        zero, long = autocorrelation_errors(
+            position_autocorrelation(estimate), position_autocorrelation(true)
+        )
         return {
             "rmse": rmse(estimate, true),
             "autocorrelation_error": long,
@@ -53,6 +56,6 @@ def _true_paths(truth: list[Tracks]) -> np.ndarray:
 
 def _draw(paths: Mapping[str, np.ndarray], ax: Axes) -> None:
     for name, values in paths.items():
-        ax.plot(autocorrelation(values).mean(axis=0), label=name)
+        ax.plot(position_autocorrelation(values).mean(axis=0), label=name)
     ax.set(xlabel="lag (frames)", ylabel="autocorrelation (length unit²)")
     ax.legend()

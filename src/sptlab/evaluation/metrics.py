@@ -1,7 +1,6 @@
 """Scores, as fractions or in the unit of the quantity."""
 
 import numpy as np
-from scipy.fft import irfft, next_fast_len, rfft
 
 
 def mae(estimate: np.ndarray, truth: np.ndarray) -> float:
@@ -28,14 +27,6 @@ def macro_f1(confusion: np.ndarray) -> float:
     """Over the classes that have tracks."""
     true, predicted = confusion.sum(axis=1), confusion.sum(axis=0)
     return float(np.mean(2 * np.diag(confusion)[true > 0] / (true + predicted)[true > 0]))
-
-
-def autocorrelation(paths: np.ndarray) -> np.ndarray:
-    """⟨X(t)·X(t + lag)⟩ about each track's mean: (tracks, points, dims) to (tracks, points)."""
-    points = paths.shape[1]
-    size = next_fast_len(2 * points)
-    power = np.abs(rfft(paths - paths.mean(axis=1, keepdims=True), size, axis=1)) ** 2
-    return irfft(power.sum(axis=2), size)[:, :points] / points
 
 
 def autocorrelation_errors(estimate: np.ndarray, truth: np.ndarray) -> tuple[float, float]:

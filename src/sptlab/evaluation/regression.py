@@ -15,7 +15,7 @@ from sptlab.report.figures import Plot
 from sptlab.tracks import Tracks
 
 
-class Regression(Evaluator):
+class RegressionEvaluator(Evaluator):
     target: str
 
     def score(self, prediction: Prediction, truth: list[Tracks]) -> dict[str, float]:

@@ -18,7 +18,7 @@ from sptlab.stats.rolling import window_starts
 from sptlab.tracks import Tracks
 
 
-class Recorded(Options):
+class RecordedData(Options):
     """Windows from a user's files. Tracks or files are split first, so that no window leaks."""
 
     path: str | list[str]

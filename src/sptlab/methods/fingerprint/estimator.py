@@ -19,7 +19,7 @@ from sptlab.stats.acquisition import Acquisition
 from sptlab.tracks import Source, Tracks
 from sptlab.training.data import Data
 from sptlab.training.estimators import Estimator, NetworkEstimator
-from sptlab.training.recorded import Recorded
+from sptlab.training.recorded import RecordedData
 from sptlab.training.trainer import FitContext
 
 
@@ -102,7 +102,7 @@ def _training(data: Data) -> tuple[Tracks, list[str]]:
     """Tracks with a `label`, and the names of the classes."""
     if isinstance(data, Fold):
         return data.training, data.classes
-    if not (isinstance(data, Recorded) and "label" in data.targets):
+    if not (isinstance(data, RecordedData) and "label" in data.targets):
         raise SptlabError(
             "A fingerprint learns from tracks with one label each: data=variants_speed and its "
             "like, or data=labelled data.path=FILE."

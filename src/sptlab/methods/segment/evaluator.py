@@ -13,7 +13,7 @@ from sklearn.metrics import f1_score
 from sklearn.metrics.cluster import contingency_matrix
 
 from sptlab.evaluation.base import Evaluator, column
-from sptlab.evaluation.denoising import Denoising
+from sptlab.evaluation.denoising import DenoisingEvaluator
 from sptlab.evaluation.metrics import rmse
 from sptlab.nn.base import Prediction
 from sptlab.report.confusion import confusion_of
@@ -68,7 +68,9 @@ class Segmentation(Evaluator):
         scores["states"] = len(np.setdiff1d(prediction["state"], [NO_STATE]))
         if "confidence" in prediction:
             scores["confidence"] = float(np.mean(np.nan_to_num(prediction["confidence"])))
-        return scores | (Denoising().score(prediction, truth) if "x_denoised" in prediction else {})
+        return scores | (
+            DenoisingEvaluator().score(prediction, truth) if "x_denoised" in prediction else {}
+        )
 
     def plots(self, predictions: Mapping[str, Prediction], truth: list[Tracks]) -> dict[str, Plot]:
         each = {name: true_and_matched(p, truth)[1] for name, p in predictions.items()}
@@ -81,7 +83,7 @@ class Segmentation(Evaluator):
             partial(_draw_labels, {k: v[:shown] for k, v in ({"truth": true} | each).items()}),
         )
         denoised = {name: p for name, p in predictions.items() if "x_denoised" in p}
-        return plots | (Denoising().plots(denoised, truth) if denoised else {})
+        return plots | (DenoisingEvaluator().plots(denoised, truth) if denoised else {})
 
 
 def true_and_matched(prediction: Prediction, truth: list[Tracks]) -> tuple[np.ndarray, np.ndarray]:
