@@ -1,9 +1,21 @@
-"""Estimates with 90% intervals, from distributions over bins."""
+"""The columns of an estimate with its 90% interval, and quantiles of a binned distribution."""
+
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 LEVELS = {"": 0.5, "_q05": 0.05, "_q95": 0.95}  # column suffix -> quantile
+
+
+def interval_names(name: str) -> tuple[str, ...]:
+    """The columns of an estimate and its 90% interval, such as D, D_q05 and D_q95."""
+    return tuple(name + suffix for suffix in LEVELS)
+
+
+def interval_columns(name: str, value: Any, low: Any, high: Any) -> dict[str, Any]:
+    """An estimate and the ends of its 90% interval, under their column names."""
+    return dict(zip(interval_names(name), (value, low, high), strict=True))
 
 
 def quantiles(name: str, probability: np.ndarray, edges: np.ndarray) -> dict[str, np.ndarray]:

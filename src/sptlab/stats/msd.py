@@ -1,12 +1,13 @@
-"""Time-averaged mean squared displacements, exact with gaps."""
+"""Mean squared displacements (MSD): of each track, over all pairs, and of the ensemble."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numba
 import numpy as np
+import pandas as pd
 
-from sptlab.stats.ragged import rank_within
+from sptlab.stats.ragged import elapsed, rank_within
 from sptlab.tracks import Tracks
 
 # Every lag to 100, then 16 round ones a decade: the work is linear in a track's length.
@@ -47,7 +48,10 @@ def _sums(
 
 @dataclass(frozen=True)
 class Msd:
-    """A row for each track and lag."""
+    """Time-averaged mean squared displacement of each track, with a row per track and lag.
+
+    It is exact with gaps: a lag counts the pairs of points that are so many frames apart.
+    """
 
     track: np.ndarray  # index into the tracks
     lag: np.ndarray  # frames
@@ -58,18 +62,57 @@ class Msd:
     def at(
         cls, tracks: Tracks, track: np.ndarray, lag: np.ndarray, axes: np.ndarray | None = None
     ) -> Self:
-        """`axes`, (dims, points), stands in for the positions."""
+        """Compute it for these tracks and lags. `axes`, (dims, points), replaces the positions."""
         axes = np.ascontiguousarray(tracks.positions.T) if axes is None else axes
         return cls(track, lag, *_sums(axes, tracks.frames, tracks.offsets, track, lag))
 
     @classmethod
     def of(cls, tracks: Tracks, lags: np.ndarray = LAGS, axes: np.ndarray | None = None) -> Self:
-        """Each track at those of the sorted `lags` that it spans."""
+        """Compute it for each track, at those of the sorted `lags` that the track spans."""
         counts = np.searchsorted(lags, spans(tracks), "right")
         track = np.repeat(np.arange(len(tracks)), counts)
         return cls.at(tracks, track, lags[rank_within(counts)], axes)
 
     @property
     def by_axis(self) -> np.ndarray:
-        """(rows, dims); NaN where a lag has no pair."""
+        """The MSD on each axis, (rows, dims). It is NaN where a lag has no pair."""
         return self.sums / np.where(self.pairs, self.pairs, np.nan)[:, None]
+
+    def sum_by_lag(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Add up the tracks: the lags, their summed squares (lags, dims), and their pairs."""
+        slot, lags = pd.factorize(self.lag, sort=True)
+        sums = np.column_stack([np.bincount(slot, axis) for axis in self.sums.T])
+        return lags, sums, np.bincount(slot, self.pairs).astype(np.int64)
+
+
+def pooled_msd(tracks: Tracks, lags: np.ndarray = LAGS) -> pd.DataFrame:
+    """The MSD over all pairs of points, for tracks of one frame rate: lag, time, msd, pairs."""
+    lag, sums, pairs = Msd.of(tracks, lags).sum_by_lag()
+    msd = sums.sum(axis=1) / np.where(pairs, pairs, np.nan)
+    return pd.DataFrame({"lag": lag, "time": lag * tracks.dt[0], "msd": msd, "pairs": pairs})
+
+
+def ensemble_msd(tracks: Tracks) -> pd.DataFrame:
+    """The mean squared distance from each track's first point: time, msd, tracks."""
+    start = np.repeat(tracks.positions[tracks.offsets[:-1]], tracks.lengths, axis=0)
+    slot, frames = pd.factorize(elapsed(tracks), sort=True)
+    count = np.bincount(slot)
+    msd = np.bincount(slot, np.sum((tracks.positions - start) ** 2, axis=1)) / count
+    return pd.DataFrame({"time": frames * tracks.dt[0], "msd": msd, "tracks": count})
+
+
+def log_log_line(
+    x: np.ndarray, y: np.ndarray, weight: np.ndarray | float = 1.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """The slope and intercept of the least-squares line of ln y against ln x.
+
+    The line runs along the last axis, and the arguments broadcast. A y of zero counts as the
+    smallest positive number.
+    """
+    log_y = np.log(np.maximum(y, np.finfo(float).tiny, dtype=float))
+    log_x, weight = np.broadcast_arrays(np.log(x), weight)
+    share = weight / weight.sum(axis=-1, keepdims=True)
+    mean_x = np.sum(share * log_x, axis=-1, keepdims=True)
+    centred = log_x - mean_x
+    slope = np.sum(share * centred * log_y, axis=-1) / np.sum(share * centred**2, axis=-1)
+    return slope, np.sum(share * log_y, axis=-1) - slope * mean_x[..., 0]

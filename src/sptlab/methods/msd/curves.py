@@ -27,9 +27,8 @@ def per_track(tracks: Tracks, msd: Msd) -> pd.DataFrame:
 
 def file_sums(tracks: Tracks, msd: Msd, camera: Camera, alpha: float) -> pd.DataFrame:
     """Sums over all of a file's pairs, a row per lag."""
-    slot, lag = pd.factorize(msd.lag, sort=True)
-    pairs = np.bincount(slot, msd.pairs)
-    axes = [np.bincount(slot, axis) for axis in msd.sums.T]
+    lag, sums, pairs = msd.sum_by_lag()
+    axes = sums.T
     alpha = 1.0 if np.isnan(alpha) else alpha
     signal = sum(axes) - 2 * tracks.dims * camera.noise**2 * pairs
     return pd.DataFrame(

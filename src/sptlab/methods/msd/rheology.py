@@ -5,6 +5,8 @@ import pandas as pd
 from scipy.constants import Boltzmann, micro
 from scipy.special import gamma
 
+from sptlab.stats.msd import log_log_line
+
 SMOOTHING = 0.5  # standard deviation, in ln(time), of the window that gives the local slope
 
 
@@ -20,12 +22,9 @@ def viscosity(diffusion: float, radius: float, temperature: float) -> float:
 
 def moduli(time: np.ndarray, creep: np.ndarray) -> pd.DataFrame:
     """G′ and G″ in Pa at ω = 1 / time, taking the compliance as a local power law (Mason, 2000)."""
-    x, y = np.log(time), np.log(creep)
-    offset = x - x[:, None]
-    weight = np.gradient(x) * np.exp(-((offset / SMOOTHING) ** 2) / 2) + 1e-12
-    slope, level = np.array(
-        [np.polyfit(dx, y, 1, w=np.sqrt(w)) for dx, w in zip(offset, weight, strict=True)]
-    ).T
+    relative = time / time[:, None]
+    window = np.gradient(np.log(time)) * np.exp(-((np.log(relative) / SMOOTHING) ** 2) / 2) + 1e-12
+    slope, level = log_log_line(relative, creep, window)
     alpha = slope.clip(0, 1)  # a passive material lies between a solid and a liquid
     size = 1 / (np.exp(level) * gamma(1 + alpha))
     return pd.DataFrame(
