@@ -39,7 +39,7 @@ def analyze(method: str, *sources: Any, **options: Any) -> Result:
         require_unused(settings.out)
     tracks = _tracks_of(sources, reading)
 
-    survey = Survey(tracks, settings.drift).screened_by(settings)
+    survey = Survey(tracks, settings)
     findings = import_module(f"sptlab.methods.{method}.analysis").run(survey, settings)
     config = {"method": method, "files": [source.name for source in tracks.sources]}
     config |= ReadOptions.parse(reading).model_dump(mode="json", exclude_defaults=True)

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from sptlab.analysis import METHODS, settings_of
-from sptlab.analysis.survey import Survey
+from sptlab.analysis.survey import CommonSettings, Survey
 from sptlab.tracks import Tracks
 
 
 def inspect(tracks: Tracks) -> tuple[dict[str, pd.DataFrame], list[str]]:
-    """Tables by title, and notes."""
-    survey = Survey(tracks, drift=False)
+    """Describe tracks as they were read, before the screen. Returns tables by title, and notes."""
+    survey = Survey(tracks, CommonSettings(screen=False))
     per_track = tracks.index().assign(
         gaps=np.add.reduceat(tracks.run_length == 0, tracks.offsets[:-1], dtype=int) > 1
     )
@@ -31,7 +31,7 @@ def inspect(tracks: Tracks) -> tuple[dict[str, pd.DataFrame], list[str]]:
         notes.append(f"Other columns, kept as channels: {', '.join(tracks.channels)}.")
     notes += [f"Track {tracks.ids[i]}: {why}" for i, why in list(tracks.faults.items())[:5]]
     for method in METHODS:
-        screened = survey.screened_by(settings_of(method)())
+        screened = Survey(tracks, settings_of(method)(screen=False))
         account = screened.account()
         rows.append(account[account["what"].str.match("used|skipped")].assign(method=method))
         notes += [f"{method}: {note}" for note in screened.selection_note()]

@@ -13,6 +13,7 @@ from sptlab.report.figures import Plot, save_figures
 from sptlab.report.folder import config_text, new_folder, write_json
 from sptlab.report.page import MOST_ROWS, write_page
 from sptlab.report.tables import write_csv
+from sptlab.stats.intervals import interval_columns
 from sptlab.tracks import AXES
 
 
@@ -25,10 +26,13 @@ class Estimate:
     value: float
     interval: tuple[float, float] | None = None  # 90%
     unit: str = ""
+    nuisance: bool = False  # the fit allows for it, but it is no measurement to quote
 
     def columns(self) -> dict[str, float]:
-        ends = zip(("_q05", "_q95"), self.interval or (), strict=False)
-        return {self.name: float(self.value)} | {self.name + s: float(v) for s, v in ends}
+        """The value and any interval, under their names in the summary."""
+        if self.interval is None:
+            return {self.name: float(self.value)}
+        return interval_columns(self.name, *map(float, (self.value, *self.interval)))
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,8 @@ class Findings:
 
 @dataclass(frozen=True, repr=False)
 class Result:
+    """The outcome of an analysis: headline numbers in `summary`, `tables` and `plots` by name."""
+
     title: str
     summary: dict[str, Any]
     tables: dict[str, pd.DataFrame]
@@ -58,6 +64,7 @@ class Result:
 
     @classmethod
     def of(cls, survey: Survey, findings: Findings, config: dict[str, Any]) -> Self:
+        """Join a method's findings with the screen's marks and the account of every track."""
         given, account = survey.given, survey.account()
         summary: dict[str, Any] = {"method": config["method"]}
         for estimate in findings.estimates:
@@ -79,17 +86,10 @@ class Result:
             "tracks": given.index().assign(skipped=survey.skipped, **findings.per_track),
             "points": points.assign(**findings.per_point),
         } | findings.tables
-        headline = pd.DataFrame(
-            {
-                "quantity": e.name,
-                "value": e.value if np.isfinite(e.value) else "cannot tell",
-                "90% interval": _span(e.interval),
-                "unit": e.unit,
-                "meaning": e.meaning,
-            }
-            for e in findings.estimates
-        )
+        headline = _estimates_table([e for e in findings.estimates if not e.nuisance])
         overview = {"Result": headline, "What was read": account}
+        if nuisances := [e for e in findings.estimates if e.nuisance]:
+            overview["Allowed for in the fit, but not measured"] = _estimates_table(nuisances)
         overview |= {title: tables[name] for name, title in findings.shown.items()}
         return cls(
             findings.title, summary, tables, findings.plots, overview, config, findings.save_model
@@ -115,6 +115,19 @@ class Result:
         return folder
 
 
+def _estimates_table(estimates: list[Estimate]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "quantity": e.name,
+            "value": e.value if np.isfinite(e.value) else "cannot tell",
+            "90% interval": _span(e.interval),
+            "unit": e.unit,
+            "meaning": e.meaning,
+        }
+        for e in estimates
+    )
+
+
 def _span(interval: tuple[float, float] | None) -> str:
     known = interval is not None and np.isfinite(interval).all()
     return f"{interval[0]:.4g} to {interval[1]:.4g}" if interval and known else ""
@@ -126,5 +139,6 @@ def blank(count: int, *names: str) -> dict[str, np.ndarray]:
 
 
 def fill(columns: dict[str, np.ndarray], rows: np.ndarray, values: dict[str, np.ndarray]) -> None:
+    """Write `values` into these rows of the columns that have the same names."""
     for name in columns.keys() & values.keys():
         columns[name][rows] = values[name]
