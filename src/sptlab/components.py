@@ -16,6 +16,7 @@ LOCATIONS = {
     "WindowKMeans": "sptlab.methods.segment.baselines.WindowKMeans",
     "FingerprintEstimator": "sptlab.methods.fingerprint.estimator.Fingerprinter",
     "NetworkPerFold": "sptlab.methods.fingerprint.estimator.TrainedPerFold",
+    "LocalEstimator": "sptlab.methods.local.estimator.LocalEstimator",
     # Functions from tracks to estimates, for FunctionEstimator
     "hurst_from_likelihood": "sptlab.methods.hurst.posterior.likelihood_estimate",
     "hurst_from_msd": "sptlab.methods.hurst.posterior.msd_estimate",
@@ -28,6 +29,7 @@ LOCATIONS = {
     "ChangeNetwork": "sptlab.methods.changepoint.network.ChangeNetwork",
     "Classifier": "sptlab.methods.fingerprint.network.Classifier",
     "Calibrator": "sptlab.methods.calibrate.network.Calibrator",
+    "LocalNetwork": "sptlab.methods.local.network.LocalNetwork",
     # Data sets
     "RecordedData": "sptlab.training.recorded.RecordedData",
     "FbmData": "sptlab.simulate.fbm.Fbm",
@@ -42,6 +44,7 @@ LOCATIONS = {
     "ModesData": "sptlab.methods.fingerprint.simulate.Modes",
     "VariantsData": "sptlab.methods.fingerprint.simulate.Variants",
     "TrapData": "sptlab.methods.calibrate.simulate.Traps",
+    "MoviesData": "sptlab.methods.local.simulate.Movies",
     # Evaluators
     "RegressionEvaluator": "sptlab.evaluation.regression.RegressionEvaluator",
     "ClassificationEvaluator": "sptlab.evaluation.classification.ClassificationEvaluator",
@@ -50,6 +53,7 @@ LOCATIONS = {
     "SegmentationEvaluator": "sptlab.methods.segment.evaluator.Segmentation",
     "CrossValidationEvaluator": "sptlab.methods.fingerprint.evaluator.Folds",
     "CalibrationEvaluator": "sptlab.methods.calibrate.evaluator.Calibration",
+    "LocalEvaluator": "sptlab.methods.local.evaluator.LocalEvaluator",
     # Loggers
     "LocalLogger": "sptlab.training.monitors.Local",
     "WandbLogger": "sptlab.training.monitors.Wandb",

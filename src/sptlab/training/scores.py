@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 # A score's name tells its direction, by any of its words: `relative_mae_k` is an error.
-HIGHER = ("f1", "accuracy", "auc", "precision", "recall")
-LOWER = ("mae", "rmse", "mse", "error")
+HIGHER = ("f1", "accuracy", "auc", "precision", "recall", "jaccard")
+LOWER = ("mae", "rmse", "mse", "msle", "error")
 
 
 def sign(name: str) -> int:

@@ -1,0 +1,6 @@
+# Experiments of up to 25000 points: the prior of the shipped weights.
+defaults: [movies, _self_]
+experiment_rows: [1, 48]
+batch_size: 192
+validation_size: 4000
+test_size: 10000

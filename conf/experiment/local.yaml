@@ -1,0 +1,10 @@
+# @package _global_
+defaults:
+  - override /data: movies
+  - override /model: local
+  - override /evaluator: local
+
+name: local
+trainer:
+  max_steps: 4000
+  gradient_clip_val: 1.0

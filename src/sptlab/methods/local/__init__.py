@@ -1,0 +1,1 @@
+"""Local analysis: α, K, the state of motion and the change points, frame by frame."""
