@@ -8,4 +8,4 @@ network:
   decoder: [1, 2]
   layers: 2
   context: true
-optimizer: {lr: 0.004, weight_decay: 0.01, schedule: cosine, warmup: 0.03}
+optimizer: {lr: 0.005, weight_decay: 0.02, schedule: cosine, warmup: 0.03}
