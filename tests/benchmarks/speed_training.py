@@ -174,7 +174,7 @@ def shares_of(experiment):
     steps = settings["max_steps"] * min(2 / settings["validations"], 0.25)
     kinds = type(fitting.data), type(getattr(model, "network", None))
     if not isinstance(model, NetworkEstimator):  # it is short enough to time whole
-        steps, kinds = settings["max_steps"], (segmenter.Windows, model.recipe.finder.network)
+        steps, kinds = settings["max_steps"], (segmenter.WindowData, model.recipe.finder.network)
 
     def optimizer_step(*arguments):  # Lightning runs forward and backward inside it
         usual(*arguments)

@@ -6,7 +6,7 @@ import pytest
 from hmmlearn.hmm import GaussianHMM
 from scipy.stats import norm
 
-from sptlab.methods.segment.drift_hmm import fit_drift_hmm
+from sptlab.methods.segment.baselines import fit_drift_hmm
 from sptlab.stats.hmm import Chain, baum_welch
 from sptlab.stats.segments import NO_STATE, segments
 from sptlab.tracks import Tracks

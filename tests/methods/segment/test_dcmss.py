@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sptlab.methods.segment.dcmss import scaling_slope
+from sptlab.methods.segment.baselines import scaling_slope
 from sptlab.stats.segments import NO_STATE
 from sptlab.tracks import Tracks
 from sptlab.training.config import build, compose

@@ -26,9 +26,14 @@ def test_the_default_beats_its_baseline_denoises_and_is_scored_again():
 def test_the_paper_s_recipe_reads_an_angle_beside_its_baselines():
     angle = ["data=fbm_regimes_angle", "data.frames=2000", "model.network.channels=[angle]"]
     run = sptlab.train("paper/segment", *angle, *SMALL, *NARROW, "baselines.dcmss=null")
-    assert run.metrics["f1"] > 0.4 and run.metrics["autocorrelation_error"] > 0
+    assert run.metrics["f1"] > 0.4  # one label for all has 0.17
+    assert run.metrics["autocorrelation_error"] > 0
     assert run.metrics["kmeans_log_msd/f1"] > run.metrics["kmeans_velocity/f1"] > 0.2
-    assert run.metrics["drift_hmm/f1"] > 0.15
+
+
+def test_the_drift_hmm_tells_slow_from_fast():
+    overrides = ["model=drift_hmm", "data.frames=2000", "data.noise=0.2", *SMALL]
+    assert sptlab.train("segment", *overrides).metrics["f1"] > 0.7  # one label for all has 0.33
 
 
 def small_tracks():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from sptlab.methods.segment.evaluator import Segmentation, best_split
+from sptlab.methods.segment.evaluator import SegmentationEvaluator, best_split
 from sptlab.tracks import Tracks
 
 TRUE = np.array([[1] * 4 + [3] * 6, [1] * 7 + [2] * 3])
@@ -10,7 +10,7 @@ TRUTH = [Tracks.from_stack(np.zeros((2, 10, 1)), {"label": TRUE})]
 
 
 def score(states):
-    return Segmentation().score({"state": np.ravel(states)}, TRUTH)
+    return SegmentationEvaluator().score({"state": np.ravel(states)}, TRUTH)
 
 
 def test_the_numbering_of_states_does_not_count():

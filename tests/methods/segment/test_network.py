@@ -3,8 +3,8 @@ import pytest
 import torch
 from sklearn.cluster import KMeans
 
-from sptlab.methods.segment.network import MsdVae, ShapeVae, kmeans_loss
-from sptlab.methods.segment.shapes import align, own_axes, power_law
+from sptlab.methods.segment.network import MsdVae, kmeans_loss
+from sptlab.methods.segment.paper_recipe import ShapeVae, align, own_axes, power_law
 from sptlab.training.config import compose
 
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import kstest
 
 from sptlab.errors import SptlabError
-from sptlab.methods.segment.chaos import lorenz, roessler
+from sptlab.methods.segment.simulate import lorenz, roessler
 from sptlab.training.config import build, compose
 
 

@@ -36,7 +36,7 @@ SEARCH = 500  # steps; between closer validations, finding states would outcost 
 
 
 @dataclass(frozen=True)
-class Windows:
+class WindowData:
     """Gap-free windows of unlabelled tracks, gathered a batch at a time. Nothing is held out."""
 
     tracks: Tracks
@@ -101,7 +101,7 @@ class Recipe(Options):
     seeds: PositiveInt  # networks to train, of which the best is chosen without labels
 
 
-class Segmenter:
+class SegmentEstimator:
     model: Segmentation
 
     def __init__(self, **recipe: Any) -> None:
@@ -141,7 +141,7 @@ class Segmenter:
                 own = replace(own, folder=context.folder / "seeds" / str(index), loggers=[])
             torch.manual_seed(own.seed)
             network = recipe.finder.network(**recipe.network, dims=tracks.dims)
-            data = Windows(readable(network, tracks)[0], network.span, batch_size)
+            data = WindowData(readable(network, tracks)[0], network.span, batch_size)
             require_windows(data.tracks, network.span)
             some = window_starts(data.tracks, network.span, CALIBRATION)
             network.calibrate(windows(data.tracks, some, network.span - 1))
@@ -169,7 +169,7 @@ def learn(
     config = compose(overrides)
     for name, changes in parts.items():
         config["model"][name] |= changes
-    segmenter: Segmenter = build(config["model"], "model")
+    segmenter: SegmentEstimator = build(config["model"], "model")
     with TemporaryDirectory() as folder:
         context = FitContext(config["name"], Path(folder), config["seed"], config["trainer"], [])
         found = segmenter.learn(tracks, count, config["data"]["batch_size"], context)

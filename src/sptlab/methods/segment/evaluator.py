@@ -59,7 +59,7 @@ def class_scores(true: np.ndarray, classes: np.ndarray, lengths: np.ndarray) -> 
     return scores | ({"changepoint_rmse": rmse(*np.transpose(splits))} if splits else {})
 
 
-class Segmentation(Evaluator):
+class SegmentationEvaluator(Evaluator):
     """Compares `state` with the channel `label`, and scores the denoised track if there is one."""
 
     def score(self, prediction: Prediction, truth: list[Tracks]) -> dict[str, float]:

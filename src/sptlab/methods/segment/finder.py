@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from sklearn.cluster import KMeans
 
-from sptlab.methods.segment.kinetics import Embedding
 from sptlab.methods.segment.network import LstmVae
 from sptlab.options import Options
-from sptlab.stats.rolling import window_starts
+from sptlab.stats.rolling import votes, window_starts
 from sptlab.tracks import Tracks
 
 States = dict[str, np.ndarray]  # each array has a row per state
@@ -43,6 +43,21 @@ class Finder(Options):
         self, network: Any, states: States, tracks: Tracks, noise: float
     ) -> dict[str, np.ndarray]:
         """Coordinates and channels by name. `noise` is the localisation error."""
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """Windows as vectors."""
+
+    starts: np.ndarray
+    window: int
+    vectors: np.ndarray
+
+    def clusters(self, tracks: Tracks, count: int, seed: int) -> np.ndarray:
+        """Each point's share of windows in each k-means cluster, (points, count)."""
+        distinct = len(np.unique(self.vectors[:, 0]))
+        labels = KMeans(min(count, distinct), n_init=3, random_state=seed).fit_predict(self.vectors)
+        return votes(len(tracks.frames), self.starts, self.window, labels, count)
 
 
 def embed(network: LstmVae, tracks: Tracks, most: int | None = None) -> Embedding:

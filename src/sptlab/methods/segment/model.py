@@ -9,10 +9,10 @@ import pandas as pd
 from pydantic import Field, NonNegativeInt, ValidationError
 
 from sptlab.errors import SptlabError, unknown
-from sptlab.methods.segment.chain import ChainFinder
-from sptlab.methods.segment.cosine import CosineFinder
+from sptlab.methods.segment.autoregressive_hmm import ChainFinder
 from sptlab.methods.segment.finder import Found, States, embed
 from sptlab.methods.segment.network import LstmVae
+from sptlab.methods.segment.paper_recipe import CosineFinder
 from sptlab.nn import store
 from sptlab.options import Options, explain
 from sptlab.simulate.batch import Domain

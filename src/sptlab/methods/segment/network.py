@@ -1,16 +1,15 @@
 """The LSTM-VAE with a k-means loss: as published, and as our default."""
 
 from abc import abstractmethod
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import nn
 from torch.nn.functional import pad
 
-from sptlab.methods.segment.shapes import align, msd, own_axes, squares
-from sptlab.nn.base import TINY, Network, Prediction
+from sptlab.nn.base import Network, Prediction
 from sptlab.options import Options
 from sptlab.simulate.batch import Batch
 
@@ -40,7 +39,7 @@ def _leading(gram: torch.Tensor, rank: int) -> torch.Tensor:
     return x
 
 
-class Plan(Options):
+class VaeArchitecture(Options):
     dims: int = Field(ge=1, le=3)
     window: int = Field(ge=4)  # points
     hidden: PositiveInt
@@ -55,12 +54,12 @@ class Plan(Options):
 class LstmVae(Network):
     """An LSTM's last state gives the latent, which starts an LSTM that is fed zeros."""
 
-    architecture: Plan
+    architecture: VaeArchitecture
     targets = ()
     span: int  # points in a training window
     channels: tuple[str, ...] = ()  # read beside the positions
 
-    def build(self, plan: Plan, inputs: int, outputs: int) -> None:
+    def build(self, plan: VaeArchitecture, inputs: int, outputs: int) -> None:
         self.architecture = plan
         sizes: Any = {"hidden_size": plan.hidden, "num_layers": plan.layers, "batch_first": True}
         self.encoder = nn.LSTM(inputs, dropout=plan.dropout, **sizes)
@@ -102,81 +101,7 @@ class LstmVae(Network):
         return loss + plan.kmeans_weight * kmeans_loss(latent, plan.kmeans_rank, self.capturing)
 
 
-class ShapePlan(Plan):
-    positions: Literal["aligned", "shifted", "unused"]
-    channels: list[str]  # read beside the positions, and never rotated
-    learns: Literal["window", "last_point"]  # the second is a lone LSTM, with no autoencoder
-
-    @model_validator(mode="after")
-    def _reads_something(self) -> "ShapePlan":
-        if self.positions == "unused" and not self.channels:
-            raise ValueError("with the positions unused, channels must name a column to read")
-        return self
-
-
-class ShapeVae(LstmVae):
-    """The published network, which rebuilds each window's shape."""
-
-    architecture: ShapePlan
-    centre: torch.Tensor
-    scale: torch.Tensor
-
-    def __init__(self, **architecture: Any) -> None:
-        super().__init__()
-        plan = ShapePlan.parse(architecture)
-        self.axes = 0 if plan.positions == "unused" else plan.dims
-        width = self.axes + len(plan.channels)
-        self.build(plan, width, width)
-        self.span, self.channels = plan.window, tuple(plan.channels)
-        self.register_buffer("centre", torch.zeros(width))
-        self.register_buffer("scale", torch.ones(width))
-
-    def series(self, batch: Batch) -> torch.Tensor:
-        """The window's shape and channels in their own units, (windows, points, columns)."""
-        plan, path = self.architecture, batch["positions"]
-        path = align(path) if plan.positions == "aligned" else path[..., : self.axes]
-        return torch.cat([path, *(batch[name][..., None] for name in plan.channels)], dim=-1)
-
-    def calibrate(self, batch: Batch) -> None:
-        series = self.series(batch)
-        self.centre[self.axes :] = series[..., self.axes :].mean((0, 1))
-        self.scale[:] = (series - self.centre).abs().mean((0, 1))
-        self.scale[: self.axes] = self.scale[: self.axes].mean()
-        self.scale.clamp_(min=TINY)
-
-    def inputs(self, batch: Batch) -> torch.Tensor:
-        return (self.series(batch) - self.centre) / self.scale
-
-    def loss(self, batch: Batch) -> torch.Tensor:
-        inputs = self.inputs(batch)
-        if self.architecture.learns == "window":
-            return self.objective(inputs, inputs)
-        return (self.output(self.embed(batch)) - inputs[:, -1]).square().sum(1).mean()
-
-    def embed(self, batch: Batch) -> torch.Tensor:
-        if self.architecture.learns == "window":
-            return super().embed(batch)
-        return self.summary(self.inputs(batch)[:, :-1])
-
-    @torch.inference_mode()
-    def shapes(self, latent: np.ndarray) -> np.ndarray:
-        """The `series` that latents stand for."""
-        decoded = self.decode(torch.from_numpy(latent).to(self.scale), self.span)
-        return (decoded * self.scale + self.centre).double().cpu().numpy()
-
-    @torch.inference_mode()
-    def rebuild(self, batch: Batch) -> np.ndarray:
-        """Each window through the autoencoder, and back in the axes that it came in."""
-        series, path = self.shapes(self.estimate(batch)["latent"]), batch["positions"]
-        if self.architecture.positions == "aligned":
-            series[..., : self.axes] = series[..., : self.axes] @ own_axes(path).cpu().numpy()
-        # The mean position is far less noisy than the first, at which the window was cut.
-        offset = path[..., : self.axes].mean(1).cpu().numpy() - series[..., : self.axes].mean(1)
-        series[..., : self.axes] += offset[:, None]
-        return series
-
-
-class MsdPlan(Plan):
+class MsdPlan(VaeArchitecture):
     lags: list[PositiveInt] = Field(min_length=1)  # those within half the window are used
 
 
@@ -230,3 +155,14 @@ class MsdVae(LstmVae):
     def _rises(self, path: torch.Tensor) -> torch.Tensor:
         """ln MSD at the first lag, then its rise to each next: these are nearly independent."""
         return pad(self._log(msd(path, self.lags)), (1, 0)).diff(dim=1)
+
+
+def squares(path: torch.Tensor, lag: int) -> torch.Tensor:
+    return (path[:, lag:] - path[:, :-lag]).square().sum(-1)
+
+
+def msd(path: torch.Tensor, lags: Sequence[int] | None = None) -> torch.Tensor:
+    """(windows, lags); by default at every lag up to half the window."""
+    return torch.stack(
+        [squares(path, n).mean(1) for n in lags or range(1, path.shape[1] // 2 + 1)], dim=1
+    )

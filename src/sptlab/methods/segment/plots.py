@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from sptlab.methods.segment.cosine import CosineFinder
 from sptlab.methods.segment.model import Segmentation
-from sptlab.methods.segment.shapes import align, over_windows
+from sptlab.methods.segment.paper_recipe import CosineFinder, align, over_windows
 from sptlab.report.figures import Plot
 from sptlab.stats.msd import Msd
 from sptlab.stats.rolling import window_starts

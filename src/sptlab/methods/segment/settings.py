@@ -8,15 +8,26 @@ from pydantic import (
     BeforeValidator,
     Field,
     NonNegativeInt,
+    PositiveFloat,
     PositiveInt,
     model_validator,
 )
 
 from sptlab.analysis.camera import CameraSettings
 from sptlab.analysis.survey import motionless, step_counts
-from sptlab.methods.segment.mask import BrownianMask
 from sptlab.options import Options, listed
 from sptlab.tracks import Tracks
+
+
+class BrownianMask(Options):
+    """Leaves out the windows whose MSD is close to a power law of exponent 1."""
+
+    alpha: PositiveFloat  # the most that a Brownian window's exponent differs from 1
+    error: PositiveFloat  # the most that its ln MSD departs from that line, as a root mean square
+
+    def covers(self, alpha: np.ndarray, error: np.ndarray) -> np.ndarray:
+        return (np.abs(alpha - 1) <= self.alpha) & (error <= self.error)
+
 
 FEWEST_STEPS = 3
 TRAINING = ("recipe", "window", "channels", "positions", "seeds", "trainer")

@@ -1,4 +1,7 @@
-"""Tracks that switch between kinds of motion. Each point's kind is in the channel `label`."""
+"""Simulated tracks that switch between kinds of motion, and chaotic flows to test denoising.
+
+Each point's true kind of motion is in the channel `label`.
+"""
 
 from abc import abstractmethod
 from functools import cached_property
@@ -7,7 +10,15 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+from scipy.integrate import odeint
 
 from sptlab.simulate.batch import Batch, Domain, generator, numpy_generator, to_tracks
 from sptlab.simulate.fbm import Share
@@ -119,7 +130,7 @@ class Sequences(Unlabelled):
         return {"positions": columns.pop("steps").cumsum(axis=0)} | columns
 
 
-class SlowFast(Sequences):
+class SlowFastData(Sequences):
     """Diffusion whose coefficient is drawn anew now and then, with each variant's own odds."""
 
     diffusion: list[PositiveFloat]  # µm²/s
@@ -147,7 +158,7 @@ class SlowFast(Sequences):
         return {"steps": rng.normal(0, size[:, None], (steps, self.dims))}
 
 
-class FbmRegimes(Sequences):
+class FbmRegimesData(Sequences):
     """fBm with unit steps, and optionally a polar angle that is reflected at 0° and 90°."""
 
     alpha: dict[str, Alpha]
@@ -176,7 +187,7 @@ class FbmRegimes(Sequences):
         return columns
 
 
-class ModeSwitch(Sequences):
+class ModeSwitchData(Sequences):
     """The four modes of Vega et al., in pixels and frames."""
 
     diffusion: PositiveFloat
@@ -196,7 +207,7 @@ class ModeSwitch(Sequences):
         return {"steps": self.spread * unit}
 
 
-class Patterns(Unlabelled):
+class PatternsData(Unlabelled):
     """Brownian motion (0), circles (1) and straight jumps (2), all of unit mean squared step."""
 
     dims: Literal[2]
@@ -226,3 +237,37 @@ class Patterns(Unlabelled):
 
 def _fbm_steps(alpha: float, steps: int, dims: int, rng: np.random.Generator) -> np.ndarray:
     return fractional_steps(np.array([alpha]), steps, dims, rng)[0]
+
+
+def lorenz(point: np.ndarray, _: float, sigma: float, rho: float, beta: float) -> list[float]:
+    x, y, z = point
+    return [sigma * (y - x), x * (rho - z) - y, x * y - beta * z]
+
+
+def roessler(point: np.ndarray, _: float, a: float, b: float, c: float) -> list[float]:
+    x, y, z = point
+    return [-y - z, x + a * y, b + z * (x - c)]
+
+
+class ChaosData(Unlabelled):
+    """Each path is centred, and scaled to unit variance averaged over its axes."""
+
+    dims: Literal[3]
+    flow: Literal["lorenz", "roessler"]
+    constants: tuple[float, float, float]
+    dt: PositiveFloat
+    transient: NonNegativeInt  # frames left out while the path settles on the attractor
+
+    @property
+    def states(self) -> int:
+        return 1
+
+    @property
+    def spread(self) -> float:
+        return 1.0
+
+    def track(self, index: int, rng: np.random.Generator) -> Columns:
+        flow = {"lorenz": lorenz, "roessler": roessler}[self.flow]
+        times = self.dt * np.arange(self.transient + self.frames)
+        path = odeint(flow, rng.uniform(1, 3, 3), times, self.constants)[self.transient :]
+        return {"positions": (path - path.mean(axis=0)) / np.sqrt(path.var(axis=0).mean())}

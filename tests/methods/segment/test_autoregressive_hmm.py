@@ -7,9 +7,9 @@ import pytest
 import torch
 import yaml
 
-from sptlab.methods.segment import kinetics
-from sptlab.methods.segment.kinetics import Embedding, Plan, doubts, find_states
-from sptlab.methods.segment.shapes import log_msd, over_windows
+from sptlab.methods.segment import autoregressive_hmm
+from sptlab.methods.segment.autoregressive_hmm import Embedding, HmmOptions, doubts, find_states
+from sptlab.methods.segment.paper_recipe import log_msd, over_windows
 from sptlab.simulate.batch import generator
 from sptlab.simulate.fbm import fbm_paths
 from sptlab.stats.rolling import window_starts
@@ -18,7 +18,7 @@ from sptlab.tracks import Tracks
 SETTINGS = yaml.safe_load(files("sptlab.conf").joinpath("model/segment.yaml").read_bytes())[
     "finder"
 ]
-PLAN = Plan(**{name: SETTINGS[name] for name in Plan.model_fields})
+PLAN = HmmOptions(**{name: SETTINGS[name] for name in HmmOptions.model_fields})
 
 
 def find(paths, states=None):
@@ -99,7 +99,7 @@ def test_a_rare_state_is_found():
 def test_blocks_give_the_whole_track_s_labels(monkeypatch):
     tracks, found, _ = find(switching(2, 3000, 100, 5)[0], states=2)
     whole = found.probability(tracks), found.denoise(tracks, 0.3)
-    monkeypatch.setattr(kinetics, "BLOCK", 700)
-    monkeypatch.setattr(kinetics, "MARGIN", 400)
+    monkeypatch.setattr(autoregressive_hmm, "BLOCK", 700)
+    monkeypatch.setattr(autoregressive_hmm, "MARGIN", 400)
     np.testing.assert_allclose(found.probability(tracks), whole[0], atol=1e-9)
     np.testing.assert_allclose(found.denoise(tracks, 0.3), whole[1], atol=1e-9)

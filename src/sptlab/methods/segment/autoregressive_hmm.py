@@ -1,13 +1,9 @@
-"""States of motion with their dwell times, and how many of them the tracks bear out.
-
-Clusters of windows propose the states. A hidden Markov chain, in which each state has its own law
-of motion, then counts every step once: overlapping windows would make any cluster look persistent.
-"""
+"""The autoregressive hidden Markov model (HMM): states of motion, their dwell times and number."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -15,15 +11,15 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from scipy.interpolate import CubicSpline
 from scipy.optimize import minimize
 from scipy.special import log_softmax
-from sklearn.cluster import KMeans
 
 from sptlab.methods.segment.autoregression import ArEmissions
+from sptlab.methods.segment.finder import Embedding, Finder, Found, States, embed
+from sptlab.methods.segment.network import MsdVae
 from sptlab.options import Options
 from sptlab.parallel import in_threads, progress
 from sptlab.stats.hmm import Chain, Fit, Posterior, baum_welch
-from sptlab.stats.rolling import votes
 from sptlab.stats.segments import Switches, blocks, slow_to_fast
-from sptlab.tracks import Tracks
+from sptlab.tracks import AXES, Tracks
 
 BLOCK, MARGIN = 100_000, 10_000  # points labelled at a time, and those read on either side
 CLUSTERED = 30_000  # windows; neighbours are nearly the same, so more would add only work
@@ -31,7 +27,7 @@ NOISE_SHARES = (0.0, 0.5, 0.75, 0.9)  # of the lowest point of the spectra; trie
 SOUND, NO_GAIN = "borne out", "no better than fewer states"
 
 
-class Plan(Options):
+class HmmOptions(Options):
     lags: list[PositiveInt] = Field(min_length=1)  # that a law of motion looks back over
     freedom: PositiveFloat
     lighter_tails: list[PositiveFloat]
@@ -48,22 +44,7 @@ class Plan(Options):
 
 
 @dataclass(frozen=True)
-class Embedding:
-    """Windows as vectors."""
-
-    starts: np.ndarray
-    window: int
-    vectors: np.ndarray
-
-    def clusters(self, tracks: Tracks, count: int, seed: int) -> np.ndarray:
-        """Each point's share of windows in each k-means cluster, (points, count)."""
-        distinct = len(np.unique(self.vectors[:, 0]))
-        labels = KMeans(min(count, distinct), n_init=3, random_state=seed).fit_predict(self.vectors)
-        return votes(len(tracks.frames), self.starts, self.window, labels, count)
-
-
-@dataclass(frozen=True)
-class Kinetics:
+class AutoregressiveHmm:
     laws: ArEmissions
     chain: Chain
 
@@ -89,7 +70,7 @@ class Kinetics:
             self.laws.stages,
         )
 
-    def adapted(self, tracks: Tracks, plan: Plan) -> Fit[ArEmissions]:
+    def adapted(self, tracks: Tracks, plan: HmmOptions) -> Fit[ArEmissions]:
         """The same laws, with the shares and dwell times of these tracks."""
         laws, density = self.laws, self.laws.log_density(tracks)
         settings = plan.iterations, plan.tolerance, laws.stages
@@ -100,9 +81,11 @@ class Kinetics:
         own = ArEmissions.guess(
             tracks, np.ones((len(tracks.frames), 1)), self.laws.lags, self.laws.freedom
         )
-        return Kinetics(own, Chain.sticky(1, 1)).fitted(tracks, 3, 0).posterior.log_likelihood
+        return (
+            AutoregressiveHmm(own, Chain.sticky(1, 1)).fitted(tracks, 3, 0).posterior.log_likelihood
+        )
 
-    def switches(self, tracks: Tracks, plan: Plan) -> Switches:
+    def switches(self, tracks: Tracks, plan: HmmOptions) -> Switches:
         """Expected counts, which include the visits that are too unsure to show in the labels.
 
         Tails heavier than the tracks' own discount evidence, and would make dwell times long.
@@ -110,12 +93,16 @@ class Kinetics:
         best = self.adapted(tracks, plan)
         for freedom in plan.lighter_tails:
             laws = replace(best.law, freedom=freedom).refit(tracks, best.posterior.by_stage)
-            fit = Kinetics(laws, best.chain).fitted(tracks, plan.trial_iterations, plan.tolerance)
+            fit = AutoregressiveHmm(laws, best.chain).fitted(
+                tracks, plan.trial_iterations, plan.tolerance
+            )
             if fit.posterior.log_likelihood < best.posterior.log_likelihood:
                 break
             best = fit
         counts, step = best.posterior.switches, 0.1
-        beside = (Kinetics(best.law, best.chain.hastened(np.exp(s))) for s in (step, -step))
+        beside = (
+            AutoregressiveHmm(best.law, best.chain.hastened(np.exp(s))) for s in (step, -step)
+        )
         drops = [best.posterior.log_likelihood - k.posterior(tracks).log_likelihood for k in beside]
         # Were the states seen, the curvature in the log rate would be the number of switches.
         seen = sum(drops) / step**2 / max(counts.sum() - counts.trace(), 1)
@@ -134,8 +121,8 @@ def _by_block(per_point: Callable[[Tracks], np.ndarray], tracks: Tracks) -> np.n
 
 
 def find_states(
-    tracks: Tracks, embedding: Embedding, states: int | None, plan: Plan, seed: int
-) -> tuple[Kinetics, pd.DataFrame]:
+    tracks: Tracks, embedding: Embedding, states: int | None, plan: HmmOptions, seed: int
+) -> tuple[AutoregressiveHmm, pd.DataFrame]:
     """The states from slow to fast, and a row of evidence for each number of states tried."""
 
     def guess(probability: np.ndarray) -> ArEmissions:
@@ -143,18 +130,18 @@ def find_states(
 
     def fit(laws: ArEmissions, iterations: int, chain: Chain | None = None) -> Fit[ArEmissions]:
         chain = chain or Chain.sticky(len(laws.variance), 10 * embedding.window, plan.shortest_stay)
-        return Kinetics(laws, chain).fitted(tracks, iterations, plan.tolerance)
+        return AutoregressiveHmm(laws, chain).fitted(tracks, iterations, plan.tolerance)
 
     best = fit(guess(np.ones((len(tracks.frames), 1))), plan.iterations)
     fine = guess(embedding.clusters(tracks, plan.fine_clusters, seed))
-    rows, found = [_evidence(tracks, best)], [Kinetics(best.law, best.chain)]
+    rows, found = [_evidence(tracks, best)], [AutoregressiveHmm(best.law, best.chain)]
     for count in progress(range(2, (states or plan.most_states) + 1), "states"):
         starts = guess(embedding.clusters(tracks, count, seed)), _with_rare(tracks, best, fine)
         trials = in_threads(partial(fit, iterations=plan.trial_iterations), starts)
         best = max(trials, key=lambda one: one.posterior.log_likelihood)
         best = fit(best.law, plan.iterations, best.chain)
         rows.append(_evidence(tracks, best))
-        found.append(Kinetics(best.law, best.chain))
+        found.append(AutoregressiveHmm(best.law, best.chain))
         if not states and rows[-1]["bic"] > rows[-2]["bic"]:
             break
     table = pd.DataFrame(rows)
@@ -162,7 +149,7 @@ def find_states(
     kept = found[(states or table["states"][table["verdict"] == SOUND].max()) - 1]
     best = kept.fitted(tracks, plan.final_iterations, plan.final_tolerance)
     order = slow_to_fast(tracks, best.posterior.probability, max(embedding.window // 3, 1))
-    return Kinetics(best.law, best.chain).select(order), table
+    return AutoregressiveHmm(best.law, best.chain).select(order), table
 
 
 def doubts(table: pd.DataFrame, states: int) -> list[str]:
@@ -198,7 +185,7 @@ def _with_rare(tracks: Tracks, fit: Fit[ArEmissions], fine: ArEmissions) -> ArEm
     )
 
 
-def _with_spread(tracks: Tracks, kinetics: Kinetics) -> float:
+def _with_spread(tracks: Tracks, kinetics: AutoregressiveHmm) -> float:
     """The log likelihood of these states if mobility is log-normal among the tracks.
 
     The localisation error does not scale with it, so slow tracks have another law than fast ones.
@@ -249,7 +236,7 @@ def _evidence(tracks: Tracks, fit: Fit[ArEmissions]) -> dict[str, Any]:
     }
 
 
-def _verdicts(table: pd.DataFrame, rival: Callable[[int], float], plan: Plan) -> np.ndarray:
+def _verdicts(table: pd.DataFrame, rival: Callable[[int], float], plan: HmmOptions) -> np.ndarray:
     """`rival` gives the log likelihood of a row's states with a spread of D."""
     faults = {
         NO_GAIN: table["bic"] > table["bic"].cummin(),
@@ -262,3 +249,56 @@ def _verdicts(table: pd.DataFrame, rival: Callable[[int], float], plan: Plan) ->
         if any(rival(fewer) > fair[fewer] for fewer in range(row)):
             verdicts[row] = "no better than fewer states whose D varies among tracks"
     return verdicts
+
+
+class ChainFinder(Finder, HmmOptions):
+    kind: Literal["chain"]
+    network: ClassVar = MsdVae
+    positive: ClassVar = ("variance", "start", "transition")
+
+    def shapes(self, network: MsdVae, count: int) -> dict[str, tuple[int, ...]]:
+        lags = len(set(self.lags))
+        return {
+            "coefficients": (count, lags + 1, lags),
+            "variance": (count, lags + 1),
+            "start": (count,),
+            "transition": (count, count),
+        }
+
+    def kinetics(self, states: States) -> AutoregressiveHmm:
+        laws = ArEmissions(
+            np.unique(self.lags), states["coefficients"], states["variance"], self.freedom
+        )
+        return AutoregressiveHmm(
+            laws, Chain(states["start"], states["transition"], self.shortest_stay)
+        )
+
+    def find(self, network: MsdVae, tracks: Tracks, count: int | None, seed: int) -> Found:
+        found, table = find_states(tracks, embed(network, tracks, CLUSTERED), count, self, seed)
+        return Found(
+            _arrays(found.laws, found.chain), table, -table["bic"][len(found.chain.start) - 1]
+        )
+
+    def adapted(self, states: States, tracks: Tracks, refit: bool) -> tuple[States, float]:
+        """The states, with these tracks' shares and dwell times if `refit`; and their misfit."""
+        kinetics = self.kinetics(states)
+        fit = kinetics.adapted(tracks, self) if refit else kinetics.fitted(tracks, 0, 0)
+        misfit = kinetics.single_state(tracks) - fit.posterior.log_likelihood
+        return _arrays(fit.law, fit.chain), misfit
+
+    def probability(self, network: MsdVae, states: States, tracks: Tracks) -> np.ndarray:
+        return self.kinetics(states).probability(tracks)
+
+    def denoise(
+        self, network: MsdVae, states: States, tracks: Tracks, noise: float
+    ) -> dict[str, np.ndarray]:
+        return dict(zip(AXES, self.kinetics(states).denoise(tracks, noise).T, strict=False))
+
+
+def _arrays(laws: ArEmissions, chain: Chain) -> States:
+    return {
+        "coefficients": laws.coefficients,
+        "variance": laws.variance,
+        "start": chain.start,
+        "transition": chain.transition,
+    }
