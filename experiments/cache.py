@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from sptlab.io.sources import expand
+from sptlab.io.reader import expand
 
 CODE = (".py", ".yaml", ".mplstyle", ".safetensors")
 

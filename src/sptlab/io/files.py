@@ -1,4 +1,4 @@
-"""Opening files, compressed or not, within the size limit."""
+"""Which format a file has, and how to open it, compressed or not, within the size limit."""
 
 import bz2
 import gzip
@@ -7,15 +7,36 @@ import lzma
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
 from sptlab.errors import SptlabError
-from sptlab.io.tabular.table import NoTracksError
+from sptlab.io.options import ReadOptions
+from sptlab.io.tabular.table import NoTracksError, Table
 
 MAX_BYTES = 4 * 10**9
 MAX_EXPANSION = 200  # real data shrinks by less than 20 times
 SMALL = 50 * 10**6  # bytes that any compressed file may expand to
+# Each value is a module of this package with `read(path, options) -> Table`.
+BY_SUFFIX = {
+    ".mat": "matlab",
+    ".npy": "arrays",
+    ".npz": "arrays",
+    ".parquet": "dataframes",
+    **dict.fromkeys((".xlsx", ".xlsm", ".ods"), "workbook"),
+    **dict.fromkeys(
+        (".xtc", ".trr", ".dcd", ".nc", ".ncdf", ".xyz", ".gro", ".pdb"), "md.mdanalysis"
+    ),
+}
+BY_START = {
+    b"ITEM:": "md.lammps",
+    b"<": "trackmate",
+    b"PAR1": "dataframes",
+    b"\xd0\xcf\x11\xe0": "workbook",  # by content, because ImageJ calls its text tables .xls
+}
+STRUCTURES = (".gro", ".pdb")  # beside a trajectory, these are its topology
+IN_FOLDERS = {*BY_SUFFIX, ".csv", ".tsv", ".txt", ".dat", ".xls", ".xml"} - {*STRUCTURES}
 
 
 def _unzip(path: Path) -> IO[bytes]:
@@ -118,3 +139,18 @@ def parsing(kind: str) -> Iterator[None]:
         raise SptlabError(
             f"it cannot be read as {kind} ({cause}). Check that it is whole, or export it again."
         ) from error
+
+
+def format_of(path: Path) -> str:
+    if suffix(path) in (".pkl", ".pickle"):
+        raise NoTracksError("a pickle can run code, so it is not read. Save it as CSV or Parquet.")
+    with parsing("a file"), open_bytes(path, limit=float("inf")) as stream:
+        start = stream.read(256).removeprefix(b"\xef\xbb\xbf").lstrip()
+    if not start:
+        raise NoTracksError("it is empty. Export the tracks again.")
+    by_start = (name for mark, name in BY_START.items() if start.startswith(mark))
+    return next(by_start, BY_SUFFIX.get(suffix(path), "delimited"))
+
+
+def read_table(path: Path, format: str, options: ReadOptions) -> Table:
+    return import_module(f"sptlab.io.{format}").read(path, options)

@@ -1,7 +1,9 @@
-"""Any mix of files, folders, globs, DataFrames and arrays to one Tracks."""
+"""`read`, which turns any mix of files, folders, globs, DataFrames and arrays into one Tracks."""
 
+import glob
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,12 +12,10 @@ import numpy as np
 import pandas as pd
 
 from sptlab.errors import SptlabError
-from sptlab.io import lammps
 from sptlab.io.arrays import array_table
-from sptlab.io.files import suffix
-from sptlab.io.formats import IN_FOLDERS, format_of, read_table
+from sptlab.io.files import IN_FOLDERS, format_of, read_table, suffix
+from sptlab.io.md import lammps
 from sptlab.io.options import ReadOptions
-from sptlab.io.sources import expand, short_names
 from sptlab.io.tabular.build import build, frame_table
 from sptlab.io.tabular.table import NoTracksError, naming
 from sptlab.tracks import MICRON, Tracks
@@ -72,11 +72,11 @@ def _read_files(
         try:
             with naming(str(path)):
                 format = format_of(path) if path.is_file() else None
-                if format == "lammps" and lammps.has_one_dump(path):
+                if format == "md.lammps" and lammps.has_one_dump(path):
                     pattern = re.sub(r"\d+(?=\D*$)", "*", path.name.removesuffix(".bz2"))
                     series.setdefault(str(path.with_name(pattern)), []).append(path)
                 elif format and (
-                    files[path] or one_kind or format == "lammps" or suffix(path) in IN_FOLDERS
+                    files[path] or one_kind or format == "md.lammps" or suffix(path) in IN_FOLDERS
                 ):
                     table = read_table(path, format, options)
                     table = table.with_source(name=names[path], origin=origins[path])
@@ -119,3 +119,45 @@ def _without_copies(parts: list[Tracks], notes: list[str]) -> list[Tracks]:
             parts.remove(part)
             notes.append(f"Passed over {part.sources[0].name}, a copy of {first.sources[0].name}.")
     return parts
+
+
+def expand(given: str | os.PathLike[str]) -> tuple[list[Path], bool]:
+    """The files of a path, folder or glob, and whether the user named the one file itself."""
+    path = Path(given).expanduser()
+    if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on an over-long name)
+        return [path], True
+    matches = [path] if os.path.isdir(path) else _matches(path)  # noqa: PTH112
+    if not matches or not os.fspath(given):
+        raise SptlabError(f"{given}: there is no such file or folder. Check the path.")
+    found = [file for match in matches for file in (match.iterdir() if match.is_dir() else [match])]
+    visible = [file for file in found if not file.name.startswith((".", "~$"))]
+    if not visible:
+        raise SptlabError(f"{given}: the folder is empty. Check the path.")
+    return sorted(visible, key=_natural), False
+
+
+def _matches(pattern: Path) -> list[Path]:
+    """Folders that exist are taken literally, so that `run [1]/*.csv` works."""
+    root = next(folder for folder in pattern.parents if os.path.isdir(folder))  # noqa: PTH112
+    found = glob.glob(str(pattern.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
+    return [root / name for name in found]
+
+
+def _natural(path: Path) -> list[int | str]:
+    """Orders run2 before run10."""
+    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", str(path))]
+
+
+def short_names(paths: Iterable[Path]) -> dict[Path, str]:
+    """Each file's name, with as many of its folders as tell it from the others."""
+    namesakes: dict[str, list[Path]] = {}
+    for path in paths:
+        namesakes.setdefault(path.name, []).append(path)
+    names: dict[Path, str] = {}
+    for group in namesakes.values():
+        whole = [Path(os.path.abspath(path)) for path in group]  # noqa: PTH100 (keeps links' names)
+        root = os.path.commonpath([path.parent for path in whole])
+        names |= {
+            path: full.relative_to(root).as_posix() for path, full in zip(group, whole, strict=True)
+        }
+    return names

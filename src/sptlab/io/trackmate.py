@@ -12,8 +12,8 @@ from scipy.sparse.csgraph import connected_components
 from sptlab.errors import SptlabError
 from sptlab.io.files import open_bytes, parsing
 from sptlab.io.options import ReadOptions
-from sptlab.io.tabular.calibration import stated_interval
 from sptlab.io.tabular.table import NoTracksError, Table
+from sptlab.io.tabular.units import stated_interval
 from sptlab.tracks import AXES, Source
 
 Attributes = dict[str, str]

@@ -7,12 +7,12 @@ import pandas as pd
 
 from sptlab.errors import SptlabError
 from sptlab.io.options import ReadOptions
-from sptlab.io.tabular.calibration import frame_interval, length_scale, stated_interval
-from sptlab.io.tabular.clock import clock
 from sptlab.io.tabular.columns import split_name
 from sptlab.io.tabular.points import gather, in_order, role_values, track_codes, usable
 from sptlab.io.tabular.roles import find_roles, with_tracker
 from sptlab.io.tabular.table import Table, as_text, check_points, naming
+from sptlab.io.tabular.timing import frames_and_step
+from sptlab.io.tabular.units import frame_interval, length_scale, stated_interval
 from sptlab.tracks import AXES, Source, Tracks
 
 FORMAT_OPTIONS = {
@@ -87,7 +87,7 @@ def _build(table: Table, roles: dict[str, int], options: ReadOptions) -> Tracks:
     positions = np.empty((len(values["x"]), len(axes)))
     for i, axis in enumerate(axes):
         np.multiply(values.pop(axis), factors[i], out=positions[:, i])
-    frames, step = clock(values, starts, order, units.get("t", ""), options, notes)
+    frames, step = frames_and_step(values, starts, order, units.get("t", ""), options, notes)
     dt = stated_interval(step, units["t"], table.is_trackmate, notes) if step else table.source.dt
     dt = frame_interval(dt, options, notes)
     faults = _faults(frames, starts, notes)

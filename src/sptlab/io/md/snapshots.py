@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from sptlab.errors import SptlabError
+from sptlab.io.md.periodic import Box, Unwrapper
 from sptlab.io.options import ReadOptions
-from sptlab.io.periodic import Box, Unwrapper
 from sptlab.io.tabular import timing
 from sptlab.io.tabular.table import Table, check_points
 from sptlab.tracks import AXES, Source

@@ -11,9 +11,9 @@ import pandas as pd
 
 from sptlab.errors import SptlabError
 from sptlab.io.files import open_bytes, parsing
-from sptlab.io.md import TYPE_COLUMNS, Columns, Snapshot, md_table
+from sptlab.io.md.periodic import Box
+from sptlab.io.md.snapshots import TYPE_COLUMNS, Columns, Snapshot, md_table
 from sptlab.io.options import ReadOptions
-from sptlab.io.periodic import Box
 from sptlab.io.tabular.table import NoTracksError, Table, check_points, naming
 from sptlab.tracks import AXES, MICRON
 
@@ -116,7 +116,7 @@ def _dumps(path: Path) -> Generator[Dump, None, None]:
 def _snapshots(paths: list[Path], options: ReadOptions) -> Generator[Snapshot, None, None]:
     topology = None
     if options.topology:
-        from sptlab.io.mdanalysis import read_topology
+        from sptlab.io.md.mdanalysis import read_topology
 
         topology = read_topology(Path(options.topology))
     unit, seconds = "", None

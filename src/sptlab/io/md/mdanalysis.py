@@ -10,9 +10,9 @@ import numpy as np
 
 from sptlab.errors import SptlabError
 from sptlab.io.files import parsing, suffix
-from sptlab.io.md import Columns, Snapshot, md_table
+from sptlab.io.md.periodic import Box
+from sptlab.io.md.snapshots import Columns, Snapshot, md_table
 from sptlab.io.options import ReadOptions
-from sptlab.io.periodic import Box
 from sptlab.io.tabular.table import NoTracksError, Table, naming
 
 # A DCD's unit of time depends on the program that wrote it.

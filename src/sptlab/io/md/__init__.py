@@ -1,0 +1,1 @@
+"""Molecular dynamics trajectories: a reader for each format, and what they share."""
