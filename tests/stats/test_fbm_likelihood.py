@@ -87,5 +87,6 @@ def test_long_runs_and_gaps_sum_as_a_filter_run_step_by_step_would(fbm, dims):
             for i, n in enumerate(np.minimum(steps.history, ORDER))
         ]
         assert column == pytest.approx(
-            np.log(steps.total(squares) / (dims * steps.counts * steps.roughness)), abs=1e-8
+            np.log(steps.total(squares) / (dims * steps.counts * steps.second_difference_var)),
+            abs=1e-8,
         )

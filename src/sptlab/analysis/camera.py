@@ -2,16 +2,16 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from pydantic import NonNegativeFloat
 
 from sptlab.analysis.result import Estimate
 from sptlab.analysis.survey import CommonSettings
 from sptlab.errors import SptlabError
-from sptlab.tracks import Source
+from sptlab.tracks import Source, Tracks
 
 if TYPE_CHECKING:
     from sptlab.stats.camera import CameraFit
-    from sptlab.stats.fbm_likelihood import Steps
 
 
 class CameraSettings(CommonSettings):
@@ -37,18 +37,28 @@ class CameraSettings(CommonSettings):
         return min(self.exposure / source.dt, 1.0), noise
 
 
-def file_camera(
-    steps: "Steps", source: Source, settings: CameraSettings, budget: int, notes: list[str]
+def fit_cameras(
+    tracks: Tracks, settings: CameraSettings, notes: list[str], budget: int = 30_000
+) -> dict[int, "CameraFit"]:
+    """The camera of each file that has any of the tracks, by its index in `tracks.sources`."""
+    files = np.unique(tracks.source).tolist()
+    return {i: _file_camera(tracks[tracks.source == i], settings, budget, notes) for i in files}
+
+
+def _file_camera(
+    tracks: Tracks, settings: CameraSettings, budget: int, notes: list[str]
 ) -> "CameraFit":
     from sptlab.stats.camera import fit_camera  # Numba, which `inspect` does without
+    from sptlab.stats.fbm_likelihood import Steps
 
+    steps, source = Steps.of(tracks), tracks.sources[tracks.source[0]]
     exposure, noise = settings.known_camera(source)
     if noise and len(steps.values) and 2 * noise**2 > 3 * (steps.values**2).mean():
         raise SptlabError(
             f"localization_error={noise:g} would alone give larger steps than {source.name} has. "
             "It is in µm, or in the file's unit if there is no calibration."
         )
-    fit = fit_camera(steps, exposure, noise, budget)
+    fit = fit_camera(tracks, exposure, noise, budget)
     if noise is None and not fit.steps:
         notes.append(
             f"{source.name}: its tracks cannot tell the localisation error, which is taken as zero "
@@ -72,7 +82,13 @@ def camera_estimates(fit: "CameraFit", source: Source, unit: str) -> list[Estima
         return Estimate(name, f"{meaning}, estimated from the tracks", best, ends, unit)
 
     return [
-        estimate("exposure", "open shutter", fit.best.exposure * dt, fit.exposure * dt, time_unit),
+        estimate(
+            "exposure",
+            "open shutter",
+            fit.best.exposure_share * dt,
+            fit.exposure_share * dt,
+            time_unit,
+        ),
         estimate("localization_error", "noise per axis", fit.best.noise, fit.noise, unit),
     ]
 

@@ -15,6 +15,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 from threadpoolctl import threadpool_limits
 
+from sptlab.simulate.camera import noise_share as noise_share
 from sptlab.stats.fbm_likelihood import (
     ANGLES,
     ORDER,
@@ -25,6 +26,7 @@ from sptlab.stats.fbm_likelihood import (
     Steps,
 )
 from sptlab.stats.ragged import rank_within
+from sptlab.tracks import Tracks
 
 EXPOSURE_PRIOR = {0.0: 0.25, 0.1: 0.08, 0.25: 0.08, 0.4: 0.08, 0.6: 0.08, 0.8: 0.08, 1.0: 0.35}
 NOISELESS_PRIOR = 0.25  # the rest is uniform in the error
@@ -42,7 +44,7 @@ PIECE = 100  # steps; longer tracks are cut, so that H may change along them
 
 @dataclass(frozen=True)
 class Camera:
-    exposure: float  # share of the frame
+    exposure_share: float  # of the frame
     noise: float  # localisation error per axis, in the tracks' unit
 
 
@@ -50,11 +52,16 @@ class Camera:
 class CameraFit:
     """The posterior, as weights on a grid that is sorted by exposure and then by noise."""
 
-    exposure: np.ndarray
+    exposure_share: np.ndarray
     noise: np.ndarray
     weight: np.ndarray
     steps: int  # how many it rests on
     growth: NoiseModel = field(default_factory=NoiseModel)  # `noise` is that of the median track
+
+    @property
+    def noise_is_estimated(self) -> bool:
+        """Whether the localisation error comes from the tracks, and not from the user."""
+        return bool(np.ptp(self.noise))
 
     def quantile(self, values: np.ndarray, level: float) -> float:
         return float(np.quantile(values, level, weights=self.weight, method="inverted_cdf"))
@@ -69,8 +76,8 @@ class CameraFit:
     @cached_property
     def best(self) -> Camera:
         """Blur and noise offset each other, so the noise is the median at the median exposure."""
-        exposure = self.quantile(self.exposure, 0.5)
-        weight = self.weight * (self.exposure == exposure)
+        exposure = self.quantile(self.exposure_share, 0.5)
+        weight = self.weight * (self.exposure_share == exposure)
         return Camera(
             exposure, float(np.quantile(self.noise, 0.5, weights=weight, method="inverted_cdf"))
         )
@@ -83,7 +90,7 @@ class CameraFit:
         if DWARFED * steps < self.steps or len(self.weight) == 1:
             return [self.best]
         chosen = np.searchsorted(np.cumsum(self.weight), (np.arange(16) + 0.5) / 16)
-        return [Camera(float(self.exposure[i]), float(self.noise[i])) for i in chosen]
+        return [Camera(float(self.exposure_share[i]), float(self.noise[i])) for i in chosen]
 
     def groups(self, steps: np.ndarray) -> list[tuple[np.ndarray, list[Camera]]]:
         """Indices of the tracks, of so many steps each, that need the same cameras."""
@@ -94,22 +101,26 @@ class CameraFit:
 
 @threadpool_limits.wrap(1, "blas")  # idle BLAS threads would spin against Numba's
 def fit_camera(
-    steps: Steps, exposure: float | None, noise: float | None, budget: int = BUDGET
+    tracks: Tracks,
+    exposure_share: float | None = None,
+    noise: float | None = None,
+    budget: int = BUDGET,
 ) -> CameraFit:
     """Estimate whichever of the two is None, from an evenly spaced sample of `budget` steps.
 
     Where no track has the three steps in a row that it takes, it is taken to be zero.
     """
+    steps, exposure = Steps.of(tracks), exposure_share
     pieces = _sample_pieces(steps, budget) if exposure is None or noise is None else None
     if not pieces:
         return CameraFit(np.array([exposure or 0.0]), np.array([noise or 0.0]), np.ones(1), 0)
     prior = EXPOSURE_PRIOR if exposure is None else {exposure: 1.0}
     tables = {value: Likelihood(pieces, value) for value in prior}
-    scales, pivot = _pooled_scales(pieces), float(np.median(pieces.roughness))
+    scales, pivot = _pooled_scales(pieces), float(np.median(pieces.second_difference_var))
     outlier = _outlier_likelihood(next(iter(tables.values())), *scales)
     shares = np.append(BINS.prior * (1 - OUTLIER_PRIOR), OUTLIER_PRIOR)
 
-    low, high = np.sqrt(np.quantile(pieces.roughness, [0.1, 0.75]) / 6)
+    low, high = np.sqrt(np.quantile(pieces.second_difference_var, [0.1, 0.75]) / 6)
 
     def grid(exposure: float, slope: float, strata: list[Any]) -> np.ndarray:
         """Rows of exposure, noise and log posterior mass. Each stratum has its own spread of H."""
@@ -136,8 +147,8 @@ def fit_camera(
     plain = fit(0.0)
     if noise is not None or len(pieces) < ENOUGH:
         return plain
-    strata = np.array_split(np.argsort(pieces.roughness), min(len(pieces) // 15, 30))
-    masses = np.array([logsumexp(grid(plain.best.exposure, s, strata)[:, 2]) for s in SLOPES])
+    strata = np.array_split(np.argsort(pieces.second_difference_var), min(len(pieces) // 15, 30))
+    masses = np.array([logsumexp(grid(plain.best.exposure_share, s, strata)[:, 2]) for s in SLOPES])
     clear = masses.max() > masses[0] + 5 + len(pieces) / 50
     return fit(list(SLOPES)[masses.argmax()]) if clear else plain
 
@@ -148,9 +159,9 @@ def with_scatter(fit: CameraFit, steps: Steps) -> CameraFit:
     pieces = _sample_pieces(steps, BUDGET) if np.ptp(fit.noise) else None
     if not pieces or len(pieces) < ENOUGH:
         return fit
-    table, scales = Likelihood(pieces, fit.best.exposure), _pooled_scales(pieces)
+    table, scales = Likelihood(pieces, fit.best.exposure_share), _pooled_scales(pieces)
     # Blur can hide the usual error altogether, and yet not that of the dimmest particles.
-    least = np.sqrt(np.median(pieces.roughness) / 6) / 5
+    least = np.sqrt(np.median(pieces.second_difference_var) / 6) / 5
     usual, logs = max(fit.best.noise, least), np.arange(-14, 15) / 8
     growths = (replace(fit.growth, factor=factor) for factor in np.exp(logs))
     each = np.array([table.at_noise(usual, growth, *scales) for growth in growths])
@@ -189,7 +200,7 @@ def _stuck(pieces: Steps) -> np.ndarray:
     cells = Likelihood(pieces, 0.0).peak.reshape(len(pieces), -1)
     prior = np.tile(HurstBins(len(ANGLES)).prior, len(SHARES)) / len(SHARES)
     jitter = (SHARES[:, None] > 0.9) & (np.sin(ANGLES) < 0.25) | (np.sin(ANGLES) < 0.05)
-    slow = pieces.roughness < np.median(pieces.roughness) / 20
+    slow = pieces.second_difference_var < np.median(pieces.second_difference_var) / 20
     return slow | (_learn_mixture(cells, prior)[0] @ jitter.ravel() > 0.2)
 
 
@@ -197,14 +208,18 @@ def _outlier_likelihood(own: Likelihood, *scales: np.ndarray) -> np.ndarray:
     """Any H, with a localisation error of the piece's own."""
     shares = np.linspace(0, 1.2, 7)
     each = [
-        own.at_noise(np.sqrt(share * own.roughness / 6), NoiseModel(), *scales) for share in shares
+        own.at_noise(np.sqrt(share * own.second_difference_var / 6), NoiseModel(), *scales)
+        for share in shares
     ]
     return logsumexp(each, axis=(0, 2), b=HurstBins(len(ANGLES)).prior / len(shares))
 
 
 def _pooled_scales(pieces: Steps) -> tuple[np.ndarray, np.ndarray]:
     """Nodes and log weights that integrate each piece's scale over the spread of the others'."""
-    measured, shape = np.log(pieces.roughness)[:, None], pieces.roughness_error[:, None] ** -2
+    measured, shape = (
+        np.log(pieces.second_difference_var)[:, None],
+        pieces.log_variance_error[:, None] ** -2,
+    )
 
     def gamma(excess: np.ndarray) -> np.ndarray:
         return -shape * (excess + np.exp(-excess))

@@ -114,7 +114,7 @@ def _pooled_exponent(msd: Msd, count: int, camera: CameraFit) -> Pooled:
         margin = margin_of((values - mean) @ fit.influence[0], weight, fit.error[0])
         return Pooled(fit.value[0], np.hypot(margin, Z * camera_error), weight.sum())
 
-    if np.ptp(camera.noise):
+    if camera.noise_is_estimated:
         free = pooled(fit_exponent_and_offset(curve, camera.best))
         if free.margin < WIDEST and free.interval[0] > 0 and free.interval[1] < 2:
             return free

@@ -94,7 +94,7 @@ class Steps:
         return self.total(self.history > 0)
 
     @cached_property
-    def roughness(self) -> np.ndarray:
+    def second_difference_var(self) -> np.ndarray:
         change = np.diff(self.values, axis=0, prepend=self.values[:1])
         squares = np.einsum("sd,sd->s", change, change) * (self.history > 0)
         return self.total(squares) / (self.values.shape[1] * np.maximum(self.pairs, 1))
@@ -103,10 +103,10 @@ class Steps:
     def straight(self) -> np.ndarray:
         """Groups whose steps are all equal but for rounding: they have no likelihood."""
         power = self.total(np.einsum("sd,sd->s", self.values, self.values))
-        return self.roughness * self.counts <= 1e-12 * power
+        return self.second_difference_var * self.counts <= 1e-12 * power
 
     @property
-    def roughness_error(self) -> np.ndarray:
+    def log_variance_error(self) -> np.ndarray:
         """The standard error of ln(roughness), as neighbouring differences correlate at -0.55."""
         return np.sqrt(2 * 1.6 / (self.values.shape[1] * self.pairs))
 
@@ -243,9 +243,9 @@ class Likelihood:
     """
 
     def __init__(self, steps: Steps, exposure: float, noisy: bool = True) -> None:
-        self.roughness = steps.roughness
+        self.second_difference_var = steps.second_difference_var
         self.count = steps.counts * steps.values.shape[1]
-        unit = np.repeat(np.sqrt(steps.roughness), steps.counts)[:, None]
+        unit = np.repeat(np.sqrt(steps.second_difference_var), steps.counts)[:, None]
         values = np.ascontiguousarray(steps.values / unit)
         sums = _scan(values, steps.history, steps.offsets, *_whitening(exposure, noisy))
         gains, squares = sums.reshape(2, len(steps), -1, len(ANGLES))
@@ -253,7 +253,7 @@ class Likelihood:
         self.peak = gains - self.count[:, None, None] / 2 * self.scale
 
     def share(self, noise: Any, growth: NoiseModel, nodes: np.ndarray) -> np.ndarray:
-        true = self.roughness[:, None] * np.exp(nodes)
+        true = self.second_difference_var[:, None] * np.exp(nodes)
         return 6 * growth.variance(np.reshape(noise, (-1, 1)), true) / true
 
     def at_noise(

@@ -9,7 +9,6 @@ from scipy.special import gammaincinv
 
 from sptlab.parallel import progress
 from sptlab.stats.camera import CameraFit, fit_camera
-from sptlab.stats.fbm_likelihood import Steps
 from sptlab.stats.ragged import rank_within
 from sptlab.tracks import Tracks
 
@@ -94,4 +93,4 @@ class Switches:
 
 def camera_of(stays: Tracks, exposure: float | None, noise: float | None) -> CameraFit:
     """The camera, from stretches that each hold one kind of motion."""
-    return fit_camera(Steps.of(stays), exposure, noise)
+    return fit_camera(stays, exposure, noise)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sptlab.analysis.camera import camera_estimates, file_camera, file_row
+from sptlab.analysis.camera import camera_estimates, file_row, fit_cameras
 from sptlab.analysis.result import Estimate, Findings, blank, fill
 from sptlab.analysis.short_lag_check import fading_note
 from sptlab.analysis.survey import Survey
@@ -37,11 +37,12 @@ def run(survey: Survey, settings: Settings) -> Findings:
     steps = Steps.of(tracks)
     survey.skip(steps.straight, "no random motion: all steps are equal")
 
+    fits = fit_cameras(tracks[survey.usable], settings, survey.notes, CAMERA_STEPS)
     files, matches, camera = [], [], []
     for rows, points, part in survey.by_file(survey.usable):
         source = part.sources[part.source[0]]
         fit, whole, roughness = _whole_tracks(
-            steps.select(rows), source, settings, reader, survey.notes
+            steps.select(rows), source, fits[tracks.source[rows[0]]], reader, survey.notes
         )
         # Noise explains all the roughness, and the track says next to nothing about H.
         still = 6 * fit.track_noise(fit.best, roughness) ** 2 > 0.8 * roughness
@@ -55,7 +56,7 @@ def run(survey: Survey, settings: Settings) -> Findings:
         starts = _moving_windows(part, ~still, settings.window)
         centres, owner = points[starts + (settings.window + 1) // 2], part.owner[starts]
         cameras = [
-            (c.exposure, fit.track_noise(c, roughness)) for c in fit.cameras(settings.window)
+            (c.exposure_share, fit.track_noise(c, roughness)) for c in fit.cameras(settings.window)
         ]
         for first in progress(range(0, len(starts), BLOCK), "windows"):
             block = slice(first, first + BLOCK)
@@ -99,22 +100,21 @@ def run(survey: Survey, settings: Settings) -> Findings:
 
 
 def _whole_tracks(
-    steps: Steps, source: Source, settings: Settings, reader: WindowReader, notes: list[str]
+    steps: Steps, source: Source, fit: CameraFit, reader: WindowReader, notes: list[str]
 ) -> tuple[CameraFit, dict[str, np.ndarray], np.ndarray]:
     """One file's camera, and each track's H and roughness."""
-    fit = file_camera(steps, source, settings, CAMERA_STEPS, notes)
-    reader.check(fit, np.median(steps.roughness), source.name)
+    reader.check(fit, np.median(steps.second_difference_var), source.name)
     fit = with_scatter(fit, steps)
-    if np.ptp(fit.exposure) and 0.2 < fit.best.exposure < 1 and len(steps) > 1:
+    if np.ptp(fit.exposure_share) and 0.2 < fit.best.exposure_share < 1 and len(steps) > 1:
         notes.append(
             f"{source.name}: give exposure= if you know it. A longer one, with errors that differ "
             "between tracks, would look the same and leave single tracks' intervals too narrow."
         )
     result = blank(len(steps), *INTERVAL)
     for rows, cameras in fit.groups(steps.counts):
-        each = [(camera.exposure, np.full(len(rows), camera.noise)) for camera in cameras]
+        each = [(camera.exposure_share, np.full(len(rows), camera.noise)) for camera in cameras]
         fill(result, rows, hurst_posterior(steps.select(rows), each, fit.growth))
-    return fit, result, steps.roughness
+    return fit, result, steps.second_difference_var
 
 
 def _moving_windows(tracks: Tracks, keep: np.ndarray, steps: int) -> np.ndarray:

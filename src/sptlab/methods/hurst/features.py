@@ -9,7 +9,7 @@ from torch.nn.functional import pad
 
 from sptlab.nn.base import TINY
 from sptlab.simulate.batch import Batch
-from sptlab.simulate.camera import EXPOSURE, NOISE
+from sptlab.simulate.camera import EXPOSURE, NOISE, noise_share
 
 LAGS = 6
 
@@ -37,7 +37,7 @@ def _unit_steps(batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
     return steps / size[:, None, None], size
 
 
-def _roughness(steps: torch.Tensor) -> torch.Tensor:
+def _second_difference_var(steps: torch.Tensor) -> torch.Tensor:
     return steps.diff(dim=1).square().sum(-1).mean(1).clamp(min=1e-5)
 
 
@@ -53,10 +53,10 @@ def dot_products(batch: Batch) -> torch.Tensor:
     saturate: of how rough the track is (H near 1) and of how far it spreads (H near 0).
     """
     steps, _ = _unit_steps(batch)
-    return _dot_products(steps, _roughness(steps))
+    return _dot_products(steps, _second_difference_var(steps))
 
 
-def _dot_products(steps: torch.Tensor, roughness: torch.Tensor) -> torch.Tensor:
+def _dot_products(steps: torch.Tensor, second_difference_var: torch.Tensor) -> torch.Tensor:
     count = steps.shape[1]
     earlier = pad(steps, (0, 0, LAGS - 1, 0))
     products = sum(
@@ -66,19 +66,26 @@ def _dot_products(steps: torch.Tensor, roughness: torch.Tensor) -> torch.Tensor:
     assert isinstance(products, torch.Tensor)
     path = pad(steps.cumsum(1), (0, 0, 1, 0))
     spread = (path - path.mean(1, keepdim=True)).square().sum(-1).mean(1).clamp(min=1e-5)
-    return _beside(products, [roughness.log(), spread.log() / math.log(count) * 2])
+    return _beside(products, [second_difference_var.log(), spread.log() / math.log(count) * 2])
 
 
 def dot_products_and_camera(batch: Batch) -> torch.Tensor:
-    """Also the length, the dimension, the exposure and the share of roughness that is noise."""
+    """The dot products, and also the length, the dimension, the exposure and the noise share."""
     steps, size = _unit_steps(batch)
     _, count, dims = steps.shape
-    zero, roughness = torch.zeros_like(size), _roughness(steps)
-    exposure, noise = (batch[name][:, 0] if name in batch else zero for name in (EXPOSURE, NOISE))
-    share = (6 * dims * (noise / size).square() / roughness).clamp(max=3)
+    zero, second_difference_var = torch.zeros_like(size), _second_difference_var(steps)
+    exposure_share, noise = (
+        batch[name][:, 0] if name in batch else zero for name in (EXPOSURE, NOISE)
+    )
+    share = noise_share(noise / size, second_difference_var / dims).clamp(max=3)
     shape = [zero + math.log(count / 20), zero + dims - 2]
-    camera = [2 * exposure - 1, (exposure + 1e-3).log() / 3, 2 * share, 2 * share.sqrt()]
-    return _beside(_dot_products(steps, roughness), shape + camera)
+    camera = [
+        2 * exposure_share - 1,
+        (exposure_share + 1e-3).log() / 3,
+        2 * share,
+        2 * share.sqrt(),
+    ]
+    return _beside(_dot_products(steps, second_difference_var), shape + camera)
 
 
 @dataclass(frozen=True)

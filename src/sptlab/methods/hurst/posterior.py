@@ -30,7 +30,7 @@ def hurst_posterior(
         rows = slice(start, start + CHUNK)
         chunk = steps.select(rows)
         tables = {exposure: Likelihood(chunk, exposure, noisy) for exposure in dict(cameras)}
-        scales = chunk.roughness_error[:, None] * np.linspace(-4, 5, 19)
+        scales = chunk.log_variance_error[:, None] * np.linspace(-4, 5, 19)
         posterior = np.zeros((len(chunk), BINS.count))
         for exposure, noise in cameras:
             own = tables[exposure]

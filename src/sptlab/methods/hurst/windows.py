@@ -36,7 +36,7 @@ class WindowReader:
     def check(self, fit: CameraFit, roughness: float, file: str) -> None:
         """Refuse a camera that would mislead a network which has never seen one."""
         # What blur and noise add to the correlation of neighbouring Brownian steps
-        effect = fit.exposure / (6 - 2 * fit.exposure) - 2 * fit.noise**2 / roughness
+        effect = fit.exposure_share / (6 - 2 * fit.exposure_share) - 2 * fit.noise**2 / roughness
         if self.weights.domain.ideal_camera and fit.weight[np.abs(effect) < 0.04].sum() < 0.05:
             raise SptlabError(
                 f"{self.weights.name} was trained without blur or localisation error, and would "
@@ -69,10 +69,10 @@ class WindowReader:
     def curves(self, camera: Camera, roughness: float) -> dict[str, MomentCurves]:
         """The moments that plain fBm of this roughness would give through this camera."""
         share = min(round(6 * camera.noise**2 / roughness * 25) / 25, 0.96)
-        if (camera.exposure, share) not in self._curves:
+        if (camera.exposure_share, share) not in self._curves:
             rng = generator(self.seed)
             hurst = (torch.arange(SIMULATED, dtype=torch.float64)[:, None] + 0.5) / SIMULATED
-            exposure = torch.full_like(hurst, camera.exposure)
+            exposure = torch.full_like(hurst, camera.exposure_share)
             own = step_covariance(torch.arange(3.0), hurst, exposure, torch)
             size = ((1 - share) / (2 * (own[:, :1] - own[:, 1:]))).sqrt()[..., None]
             paths = size * fbm_paths(hurst, exposure, self.steps, self.dims, rng)
@@ -81,10 +81,10 @@ class WindowReader:
                 {"positions": paths + noise * torch.randn(paths.shape, generator=rng)}
             )
             values = self.read(
-                tracks, tracks.offsets[:-1], [(camera.exposure, np.full(SIMULATED, noise))]
+                tracks, tracks.offsets[:-1], [(camera.exposure_share, np.full(SIMULATED, noise))]
             )
-            self._curves[camera.exposure, share] = {
+            self._curves[camera.exposure_share, share] = {
                 name: MomentCurves.of(hurst[:, 0].numpy(), values[name])
                 for name in ("hurst", "anisotropy")[: self.dims]
             }
-        return self._curves[camera.exposure, share]
+        return self._curves[camera.exposure_share, share]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.constants import micro
 
-from sptlab.analysis.camera import camera_estimates, file_camera, file_row
+from sptlab.analysis.camera import camera_estimates, file_row, fit_cameras
 from sptlab.analysis.result import Estimate, Findings, blank, fill
 from sptlab.analysis.short_lag_check import fading_note
 from sptlab.analysis.survey import Survey
@@ -13,9 +13,8 @@ from sptlab.methods.msd import curves, plots
 from sptlab.methods.msd.confinement import common_half_width, half_widths
 from sptlab.methods.msd.rheology import viscosity
 from sptlab.methods.msd.settings import Settings
-from sptlab.stats.camera import BUDGET, CameraFit
+from sptlab.stats.camera import CameraFit
 from sptlab.stats.diffusion import COLUMNS, Diffusion, clip_alpha
-from sptlab.stats.fbm_likelihood import Steps
 from sptlab.stats.msd import Msd
 from sptlab.stats.pooling import Pooled, combine, disagree
 from sptlab.stats.shape import principal_axes
@@ -36,10 +35,11 @@ def run(survey: Survey, settings: Settings) -> Findings:
     per_track = blank(len(tracks), *COLUMNS, "xi", "L", *(f"L_{name}" for name in names))
     xi_time = settings.min_lag * tracks.dt.max()
 
+    cameras = fit_cameras(tracks[survey.sound], settings, survey.notes)
     files, alphas, diffusions, sums, track_tables = [], [], [], [], []
     for rows, _, part in survey.by_file(survey.sound & (tracks.lengths > 1)):
         source = part.sources[part.source[0]]
-        fit = file_camera(Steps.of(part), source, settings, BUDGET, survey.notes)
+        fit = cameras[tracks.source[rows[0]]]
         fits = Diffusion(part, settings.fit_lags, fit)
         columns, alpha, diffusion = fits.per_track(), fits.alpha, fits.coefficient
         survey.notes += fading_note(fits)

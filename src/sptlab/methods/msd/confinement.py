@@ -11,7 +11,7 @@ FEWEST_POINTS = 100
 
 def _least_plateau(camera: CameraFit) -> float:
     """An estimated error may be the plateau itself, so it must be too small to matter."""
-    return camera.best.noise**2 * (20 if np.ptp(camera.noise) else 1)
+    return camera.best.noise**2 * (20 if camera.noise_is_estimated else 1)
 
 
 def _msd_at_share(tracks: Tracks, share: float, axes: np.ndarray | None = None) -> np.ndarray:

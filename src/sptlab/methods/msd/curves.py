@@ -33,7 +33,7 @@ def file_sums(tracks: Tracks, msd: Msd, camera: Camera, alpha: float) -> pd.Data
     signal = sum(axes) - 2 * tracks.dims * camera.noise**2 * pairs
     return pd.DataFrame(
         {"lag": lag, "time": lag * tracks.dt[0], "msd": sum(axes), "pairs": pairs.astype(int)}
-        | {"msd_corrected": signal * lag**alpha / blurred_msd(lag, alpha, camera.exposure)}
+        | {"msd_corrected": signal * lag**alpha / blurred_msd(lag, alpha, camera.exposure_share)}
         | {f"msd_{name}": axes[i] for i, name in enumerate(AXIS_NAMES[tracks.dims])}
         | {"independent_pairs": pairs / lag}
     )
