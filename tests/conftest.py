@@ -27,10 +27,10 @@ def scratch_folder(tmp_path, monkeypatch):
 def fbm():
     """fbm(tracks, steps, hurst, ...) gives positions (tracks, steps + 1, dims) and each true H."""
     from sptlab.simulate.batch import generator
-    from sptlab.simulate.fbm import Fbm
+    from sptlab.simulate.fbm import FbmData
 
     def make(tracks, steps, hurst, exposure=0, noise=0, dims=2, size=1, seed=0):
-        process = Fbm(
+        process = FbmData(
             steps=steps,
             dims=dims,
             hurst=hurst,

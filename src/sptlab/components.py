@@ -32,9 +32,9 @@ LOCATIONS = {
     "LocalNetwork": "sptlab.methods.local.network.LocalNetwork",
     # Data sets
     "RecordedData": "sptlab.training.recorded.RecordedData",
-    "FbmData": "sptlab.simulate.fbm.Fbm",
-    "HoskingFbmData": "sptlab.simulate.fbm.HoskingFbm",
-    "GelData": "sptlab.methods.hurst.simulate.Gel",
+    "FbmData": "sptlab.simulate.fbm.FbmData",
+    "HoskingFbmData": "sptlab.simulate.fbm.HoskingFbmData",
+    "GelData": "sptlab.methods.hurst.simulate.GelData",
     "TransitionData": "sptlab.methods.changepoint.simulate.Transition",
     "SlowFastData": "sptlab.methods.segment.simulate.SlowFastData",
     "FbmRegimesData": "sptlab.methods.segment.simulate.FbmRegimesData",

@@ -44,7 +44,7 @@ def fbm_paths(
     return pad(stationary(covariance, dims, rng).cumsum(-1), (1, 0)).mT
 
 
-class Fbm(Simulation):
+class FbmData(Simulation):
     """Each track has its own H, step size and camera; each batch, its own length and dimension."""
 
     steps: Range[Annotated[int, Field(ge=2)]]
@@ -56,7 +56,7 @@ class Fbm(Simulation):
     ideal_share: Share
 
     @model_validator(mode="after")
-    def _noise_is_log_uniform(self) -> "Fbm":
+    def _noise_is_log_uniform(self) -> "FbmData":
         if self.localization_error[0] == 0 < self.localization_error[1]:
             raise ValueError("a range of localization_error is log-uniform and cannot start at 0")
         return self
@@ -86,13 +86,13 @@ class Fbm(Simulation):
         return batch | {"positions": true + noise.float()[..., None] * error}
 
 
-class HoskingFbm(Fbm):
-    """Trains on one fixed pool of tracks from the `fbm` package; scores on the sets of `Fbm`."""
+class HoskingFbmData(FbmData):
+    """fBm from the `fbm` package, as one fixed training pool. The test sets are `FbmData`'s."""
 
     train_size: PositiveInt
 
     @model_validator(mode="after")
-    def _pool_is_plain(self) -> "HoskingFbm":
+    def _pool_is_plain(self) -> "HoskingFbmData":
         if self.steps[0] < self.steps[1] or len(self.domain.dims) > 1:
             raise ValueError("a fixed pool has one length and one dimension")
         if not self.domain.ideal_camera:

@@ -11,7 +11,7 @@ from sptlab.simulate.fbm import Share, fbm_paths
 from sptlab.simulate.stream import Range, Simulation, log_uniform, uniform
 
 
-class Gel(Simulation):
+class GelData(Simulation):
     """The sum of the two processes. The channel `label` is 1 during a hop, and 0 in a cage."""
 
     steps: Annotated[int, Field(ge=2)]
