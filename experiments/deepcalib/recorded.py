@@ -8,8 +8,7 @@ import pandas as pd
 import sptlab
 from sptlab.analysis.result import Result
 from sptlab.methods.calibrate.baselines import METHODS, Recording
-from sptlab.methods.calibrate.fields import find_field
-from sptlab.methods.calibrate.network import centred
+from sptlab.methods.calibrate.fields import centred, find_field
 from sptlab.report.charts import curves, histograms
 from sptlab.simulate.prior import BOLTZMANN
 from sptlab.tracks import Tracks

@@ -43,7 +43,7 @@ LOCATIONS = {
     "ChaosData": "sptlab.methods.segment.simulate.ChaosData",
     "ModesData": "sptlab.methods.fingerprint.simulate.Modes",
     "VariantsData": "sptlab.methods.fingerprint.simulate.Variants",
-    "TrapData": "sptlab.methods.calibrate.simulate.Traps",
+    "TrapData": "sptlab.methods.calibrate.simulate.TrapData",
     "MoviesData": "sptlab.methods.local.simulate.Movies",
     # Evaluators
     "RegressionEvaluator": "sptlab.evaluation.regression.RegressionEvaluator",
@@ -52,7 +52,7 @@ LOCATIONS = {
     "ChangePointEvaluator": "sptlab.methods.changepoint.evaluator.ChangePoint",
     "SegmentationEvaluator": "sptlab.methods.segment.evaluator.SegmentationEvaluator",
     "CrossValidationEvaluator": "sptlab.methods.fingerprint.evaluator.Folds",
-    "CalibrationEvaluator": "sptlab.methods.calibrate.evaluator.Calibration",
+    "CalibrationEvaluator": "sptlab.methods.calibrate.evaluator.CalibrationEvaluator",
     "LocalEvaluator": "sptlab.methods.local.evaluator.LocalEvaluator",
     # Loggers
     "LocalLogger": "sptlab.training.monitors.Local",

@@ -22,6 +22,7 @@ Prediction = dict[str, np.ndarray]
 class Network(nn.Module, ABC):
     architecture: Options  # with the class, all that is needed to build it again
     targets: tuple[str, ...]  # the channels that `loss` reads
+    stored_as = ""  # its name in the header of a weights file, if not that of its class
     points_at_once = POINTS_AT_ONCE
     capturing = False  # while true, `loss` is being recorded and must not wait for the GPU
 

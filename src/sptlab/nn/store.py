@@ -24,7 +24,7 @@ def shipped() -> dict[str, Path]:
 
 def save(network: Network, domain: Domain, path: Path) -> None:
     header = {
-        "network": type(network).__name__,
+        "network": network.stored_as or type(network).__name__,
         "architecture": network.architecture.model_dump_json(),
         "domain": json.dumps(asdict(domain)),
     }
@@ -42,7 +42,7 @@ def load(kind: type[N], path: Path) -> tuple[N, Domain]:
     try:
         with safe_open(path, "pt") as file:
             header = file.metadata() or {}
-        if header.get("network") != kind.__name__:
+        if header.get("network") != (kind.stored_as or kind.__name__):
             raise SptlabError(f"{path} does not hold a {kind.__name__}.")
         network = kind(**json.loads(header["architecture"]))
         network.load_state_dict(load_file(path))

@@ -26,6 +26,8 @@ DIMENSIONS = {
 
 
 class Prior(Options):
+    """The range that a parameter is drawn from, with its unit."""
+
     range: Range[float]
     unit: str = ""
     spacing: Literal["linear", "log", "symlog"] = "linear"
@@ -52,8 +54,8 @@ class Prior(Options):
     def fixed(self) -> bool:
         return self.range[0] == self.range[1]
 
-    def at(self, place: np.ndarray) -> np.ndarray:
-        """The value at a quantile of the prior."""
+    def ppf(self, place: np.ndarray) -> np.ndarray:
+        """The value at a quantile of the prior: the percent point function, as SciPy calls it."""
         low, high = self._even(np.array(self.range))
         even = low + place * (high - low)
         if self.spacing == "symlog":
@@ -61,7 +63,7 @@ class Prior(Options):
         return np.exp(even) if self.spacing == "log" else even
 
     def place(self, value: np.ndarray) -> np.ndarray:
-        """The inverse of `at`; beyond 0 to 1 outside the range."""
+        """The inverse of `ppf`; beyond 0 to 1 outside the range."""
         low, high = self._even(np.array(self.range))
         return (self._even(value) - low) / (high - low or 1)
 

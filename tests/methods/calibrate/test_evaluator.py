@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sptlab.methods.calibrate.evaluator import Calibration, relative_mae_by_value
+from sptlab.methods.calibrate.evaluator import CalibrationEvaluator, relative_mae_by_value
 from sptlab.tracks import Tracks
 
 
@@ -11,7 +11,9 @@ def truth(**values):
 
 
 def test_mae_is_the_mean_of_each_parameters_error_on_its_own_scale():
-    evaluator = Calibration(errors={"k": "ln", "period": "log10", "turn": 20}, parameters={})
+    evaluator = CalibrationEvaluator(
+        errors={"k": "ln", "period": "log10", "turn": 20}, parameters={}
+    )
     prediction = {"k": [np.e, 4], "period": [1, 1000], "turn": [-5, 20]}
     prediction |= {"k_q05": [2, 3], "k_q95": [3, 5]}
     scores = evaluator.score(
@@ -26,7 +28,7 @@ def test_mae_is_the_mean_of_each_parameters_error_on_its_own_scale():
 
 
 def test_a_method_that_fails_is_scored_on_the_rest_and_says_so():
-    evaluator = Calibration(errors={"k": 1.0}, parameters={})
+    evaluator = CalibrationEvaluator(errors={"k": 1.0}, parameters={})
     scores = evaluator.score({"k": np.array([np.nan, 2, 5, np.nan])}, truth(k=[1, 1, 2, 2]))
     assert (scores["mae"], scores["answered"]) == (2, 0.5)
 

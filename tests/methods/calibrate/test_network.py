@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 
 from sptlab import SptlabError
 from sptlab.cli import main
-from sptlab.methods.calibrate.network import Calibrator, centred
+from sptlab.methods.calibrate.fields import centred
+from sptlab.methods.calibrate.network import Calibrator
 from sptlab.nn import store
 from sptlab.simulate.batch import generator
 from sptlab.training.config import build, compose
@@ -56,7 +57,7 @@ def test_the_papers_network_reads_raw_blocks(field, blocks):
     network = build(config["model"], "model").network
     batch = build(config["data"], "data").sample(4, generator(0))
     assert [layer.hidden_size for layer in network.recurrent] == [1000, 250, 50]
-    assert network.features(batch["positions"])[0].shape[1:] == blocks
+    assert network.features(batch["positions"]).shape[1:] == blocks
     with torch.no_grad():
         estimate = network.estimate(batch)
         errors = [np.log(estimate["k"] / batch["k"][:, 0].numpy())]

@@ -136,8 +136,8 @@ def test_the_switching_prior_is_that_of_two_sorted_draws():
 @pytest.mark.parametrize("spacing", ["linear", "log", "symlog"])
 def test_a_place_is_the_inverse_of_a_value(spacing):
     prior, places = Prior(range=(0.5, 40), spacing=spacing), np.linspace(0, 1, 7)
-    assert_allclose(prior.at(places)[[0, -1]], [0.5, 40])
-    assert_allclose(prior.place(prior.at(places)), places, atol=1e-12)
+    assert_allclose(prior.ppf(places)[[0, -1]], [0.5, 40])
+    assert_allclose(prior.place(prior.ppf(places)), places, atol=1e-12)
 
 
 def test_the_papers_batches_grow_with_any_training_length_and_never_repeat():

@@ -1,5 +1,6 @@
-"""Each track is a recording of its own trap."""
+"""The analysis `calibrate`, which takes each track as a recording of its own trap."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,10 +10,16 @@ import torch
 from sptlab.analysis.result import Estimate, Findings, blank
 from sptlab.analysis.survey import Survey
 from sptlab.methods.calibrate import plots
-from sptlab.methods.calibrate.reader import Reader
+from sptlab.methods.calibrate.reader import TrapReader
 from sptlab.methods.calibrate.settings import Settings
-from sptlab.methods.calibrate.track import CAMERA, Calibration, Unreadable, calibrate
-from sptlab.methods.calibrate.verdicts import BAD, CANNOT, FITS, SHORT
+from sptlab.methods.calibrate.track import CAMERA, Calibration, calibrate
+from sptlab.methods.calibrate.verdicts import (
+    FITS,
+    FITS_BADLY,
+    Obstacle,
+    UnusableTrackError,
+    Verdict,
+)
 from sptlab.parallel import MOST_THREADS, prefetch_map, progress
 from sptlab.stats.intervals import LEVELS
 from sptlab.tracks import AXES, Tracks
@@ -27,17 +34,18 @@ MEANINGS = {
     "period": "period of the switching",
     "friction": "friction of the bead",
     "exposure": "open shutter, as given or fitted with the trap",
-    "localization_error": "noise per axis, likewise",
+    "localization_error": "localisation error per axis, as given or fitted with the trap",
 }
 
 
 def run(survey: Survey, settings: Settings) -> Findings:
+    """Calibrate every usable track, and gather the results."""
     tracks = survey.tracks
-    reader = Reader(settings, tracks)
+    reader = TrapReader(settings, tracks)
     columns = [name + suffix for name in reader.trap.quantities for suffix in LEVELS]
     camera = [name + suffix for name in CAMERA for suffix in LEVELS]
     per_track = blank(len(tracks), *columns, *camera, "stride", "window", "n_samples")
-    verdicts = np.full(len(tracks), "", dtype=object)
+    verdicts: dict[int, Verdict] = {}
     tables: dict[str, list[pd.DataFrame]] = {"windows": [], "classical": []}
     shown: tuple[Calibration, pd.DataFrame] | None = None
     left_out = 0
@@ -47,9 +55,10 @@ def run(survey: Survey, settings: Settings) -> Findings:
             survey.skip(np.array([row]), found)
             continue
         names = {"file": tracks.sources[tracks.source[row]].name, "track": tracks.ids[row]}
-        if found.verdict.startswith(CANNOT):
-            survey.skip(np.array([row]), found.verdict)
-            if SHORT in found.verdict:  # the windows' wide intervals still bound it on one side
+        if found.verdict.obstacle:
+            survey.skip(np.array([row]), str(found.verdict))
+            # The windows' wide intervals still bound such a trap on one side.
+            if found.verdict.obstacle in (Obstacle.TOO_SHORT, Obstacle.NOT_TRAPPED):
                 tables["windows"].append(_named(found.window_table(), names))
             continue
         cut = found.windows
@@ -62,17 +71,19 @@ def run(survey: Survey, settings: Settings) -> Findings:
         if shown is None or cut.used > shown[0].windows.used:
             shown = found, tables["windows"][-1]
 
-    verdict = _verdict(verdicts[survey.usable], survey.skipped)
+    verdict = _overall_verdict([*verdicts.values()], survey.skipped)
     survey.notes = [
         f"Verdict: {verdict}.",
         *_notes(reader, survey, per_track, left_out),
         *survey.notes,
     ]
     empty = {"windows": ["first_frame", "last_frame", *columns], "classical": ["method"]}
+    worded = np.array([str(verdicts.get(row, "")) for row in range(len(tracks))], dtype=object)
+    all_fit = all(one.fits for one in verdicts.values())
     return Findings(
         title=f"Calibration of the {reader.trap.field.replace('_', '-')} field",
-        estimates=_headline(reader, {n: v[survey.usable] for n, v in per_track.items()}, verdicts),
-        per_track=per_track | {"verdict": verdicts},
+        estimates=_headline(reader, {n: v[survey.usable] for n, v in per_track.items()}, all_fit),
+        per_track=per_track | {"verdict": worded},
         summary={"field": reader.trap.field, "verdict": verdict},
         tables={
             name: pd.concat(
@@ -86,7 +97,7 @@ def run(survey: Survey, settings: Settings) -> Findings:
     )
 
 
-def _calibrate(reader: Reader, tracks: Tracks, rows: np.ndarray) -> Iterator[Calibration | str]:
+def _calibrate(reader: TrapReader, tracks: Tracks, rows: np.ndarray) -> Iterator[Calibration | str]:
     """Each track's calibration, or why it has none. Several tracks share torch's threads."""
 
     def one(row: int) -> Calibration | str:
@@ -96,7 +107,7 @@ def _calibrate(reader: Reader, tracks: Tracks, rows: np.ndarray) -> Iterator[Cal
             return calibrate(
                 reader, tracks.positions[points, reader.axes], tracks.frames[points], source
             )
-        except Unreadable as reason:
+        except UnusableTrackError as reason:
             return str(reason)
 
     cores = torch.get_num_threads()
@@ -111,12 +122,10 @@ def _named(table: pd.DataFrame, names: dict[str, object]) -> pd.DataFrame:
     return table.assign(**names)[[*names, *table]]
 
 
-def _headline(
-    reader: Reader, values: dict[str, np.ndarray], verdicts: np.ndarray
-) -> list[Estimate]:
+def _headline(reader: TrapReader, values: dict[str, np.ndarray], all_fit: bool) -> list[Estimate]:
     """Tracks may come from different traps, so several have a median and no interval."""
     estimates, count = [], len(values["stride"])
-    doubt = "" if np.isin(verdicts, ["", FITS]).all() else f"; {BAD}"
+    doubt = "" if all_fit else f"; {FITS_BADLY}"
     units = {name: prior.unit for name, prior in reader.trap.quantities.items()}
     for name, unit in (units | CAMERA).items():
         meaning = MEANINGS.get(name, name) + (f", median of {count} tracks" if count > 1 else "")
@@ -126,21 +135,21 @@ def _headline(
     return estimates
 
 
-def _verdict(verdicts: np.ndarray, skipped: np.ndarray) -> str:
+def _overall_verdict(verdicts: list[Verdict], skipped: np.ndarray) -> str:
     """The commonest finding against the field, or else the commonest reason to give no result."""
-    if not len(verdicts):
+    if not verdicts:
         return str(pd.Series(skipped).mode()[0])
-    bad = pd.Series(verdicts[verdicts != FITS])
-    if bad.empty:
+    if not (bad := [verdict for verdict in verdicts if not verdict.fits]):
         return FITS
+    commonest = Counter(bad).most_common(1)[0][0]
     if len(verdicts) == 1:
-        return str(bad[0])
-    example = "; for example, " + bad.mode()[0].removeprefix(f"{BAD}: ")
-    return f"in {len(bad)} of {len(verdicts)} tracks, {BAD}{example}"
+        return str(commonest)
+    example = "; ".join(commonest.departures)
+    return f"in {len(bad)} of {len(verdicts)} tracks, {FITS_BADLY}; for example, {example}"
 
 
 def _notes(
-    reader: Reader, survey: Survey, per_track: dict[str, np.ndarray], left_out: int
+    reader: TrapReader, survey: Survey, per_track: dict[str, np.ndarray], left_out: int
 ) -> list[str]:
     notes, strides = [], np.unique(per_track["stride"][survey.usable]).astype(int)
     if survey.tracks.dims > len(reader.axes):

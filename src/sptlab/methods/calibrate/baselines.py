@@ -5,23 +5,26 @@ Each maps a Recording to its parameters, a value per track, which is NaN where t
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import torch
-from scipy.fft import irfft, next_fast_len, rfft
+from scipy.fft import rfft
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import softmax
 
 from sptlab.errors import unknown
-from sptlab.methods.calibrate.simulate import Trap, Values
-from sptlab.methods.calibrate.square_wave import BINS, SquareWaves, Switches
+from sptlab.methods.calibrate.fields import Values
+from sptlab.methods.calibrate.simulate import Trap
+from sptlab.methods.calibrate.square_wave import BINS, likeliest_switching
+from sptlab.stats.autocorrelation import lagged_products
 from sptlab.tracks import Tracks
 
 
 @dataclass(frozen=True)
 class Recording:
+    """Gap-free tracks of one length in a trap, with what the classical methods are told."""
+
     positions: np.ndarray  # (tracks, samples, dims), in µm from the centre, without gaps
     dt: float
     thermal_energy: float
@@ -67,8 +70,7 @@ def variance(r: Recording) -> Values:
 def autocorrelation(r: Recording) -> Values:
     """k = γ / τ, from a weighted fit of exp(-t / τ) to the autocorrelation above 1/e."""
     samples = r.z.shape[1]
-    lag, size = np.arange(1, samples // 2), next_fast_len(samples + samples // 2, real=True)
-    sums = irfft(np.sum(np.abs(rfft(r.positions, size, axis=1)) ** 2, axis=2), size)
+    lag, sums = np.arange(1, samples // 2), lagged_products(r.positions, samples // 2)
     curve = sums[:, 1 : samples // 2] / (samples - lag) / (sums[:, :1] / samples)
     used = np.logical_and.accumulate((curve > 1 / np.e) | (lag == 1), axis=1)
     lag, curve, used = (array[..., : used.sum(axis=1).max()] for array in (lag, curve, used))
@@ -121,7 +123,7 @@ def _posterior_medians(r: Recording, prior: Trap) -> Values:
     """On a grid of k and friction, at the best angle per frame; then of γΩ, given those two."""
 
     def grid(name: str, count: int) -> np.ndarray:
-        return prior.quantities[name].at((np.arange(count) + 0.5) / count)
+        return prior.quantities[name].ppf((np.arange(count) + 0.5) / count)
 
     def median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return values[(weights.cumsum(axis=1) < 0.5).sum(axis=1)]
@@ -173,19 +175,10 @@ def extrema(r: Recording) -> Values:
     return {"L": x[np.arange(len(x)), peak] + 0 * barrier, "barrier": barrier}
 
 
-_square_waves = cache(SquareWaves)
-
-
-def switches(x: np.ndarray) -> tuple[Switches, np.ndarray]:
-    """The likeliest switching of centred paths, and ⟨x²⟩, which is its unit of variance."""
-    size = np.mean(x**2, axis=1)
-    return _square_waves()(torch.from_numpy(x / np.sqrt(size)[:, None]).float())[-1], size
-
-
 def square_wave(r: Recording) -> Values:
     """The likelihood of a switching trap, on the first samples that fill its bins evenly."""
     x = r.z[:, : r.z.shape[1] // BINS * BINS]
-    found, size = switches(x)
+    found, size = likeliest_switching(x)
     result = {"period": r.dt * x.shape[1] / found.log_cycles.exp()[:, 0].double().numpy()}
     for name, fit in (("k_low", found.low), ("k_high", found.high)):
         steady = (fit.innovation / (1 - fit.correlation**2))[:, 0].double().numpy()
@@ -205,12 +198,6 @@ METHODS: dict[str, Callable[[Recording], Values]] = {
         extrema,
         square_wave,
     )
-}
-SUITED = {
-    "harmonic": ("variance", "autocorrelation", "power_spectrum", "forma", "likelihood"),
-    "double_well": ("potential", "extrema"),
-    "rotational": ("variance", "forma", "likelihood"),
-    "switching": ("square_wave",),
 }
 
 

@@ -30,8 +30,10 @@ def relative_mae_by_value(
     return value, error / size
 
 
-class Calibration(Evaluator):
-    """`mae` is the mean over `errors` of each parameter's mean absolute error, on its scale.
+class CalibrationEvaluator(Evaluator):
+    """Scores estimates of a force field's parameters against the truth.
+
+    `mae` is the mean over `errors` of each parameter's mean absolute error, on its scale.
 
     A classical method can fail, as when a histogram has no barrier. It is scored where it gives
     every parameter, and `answered` is that share of the tracks.

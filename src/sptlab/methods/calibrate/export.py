@@ -14,7 +14,7 @@ from sptlab.methods.calibrate.network import Calibrator
 from sptlab.nn import store
 
 
-class Graph(nn.Module):
+class ExportedCalibrator(nn.Module):
     """Takes positions in µm and, if it is scale-free, the frame interval and the temperature."""
 
     def __init__(self, network: Calibrator) -> None:
@@ -45,7 +45,10 @@ def export(weights: Path, out: Path) -> str:
         network, domain = store.load(Calibrator, weights)
     except SptlabError as error:
         raise SptlabError(f"{error} Only runs of the calibrate_* experiments export.") from None
-    graph, (fewest, most) = Graph(network).eval(), (steps + 1 for steps in domain.steps)
+    graph, (fewest, most) = (
+        ExportedCalibrator(network).eval(),
+        (steps + 1 for steps in domain.steps),
+    )
     examples = [graph.example(2, most), graph.example(5, fewest)]
     axes = {name: {0: "windows"} for name in ("positions", *graph.outputs)}
     axes["positions"] |= {1: "samples"} if fewest < most else {}

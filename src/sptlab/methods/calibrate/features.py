@@ -16,7 +16,7 @@ BLOCKS = 20
 
 
 def asinh(x: Tensor) -> Tensor:
-    """ONNX's exporter lacks it."""
+    """The inverse hyperbolic sine, which ONNX's exporter lacks."""
     return (x.abs() + (x * x + 1).sqrt()).log() * x.sign()
 
 
@@ -41,6 +41,8 @@ def _msd_shape(m: dict[str, Tensor]) -> list[Tensor]:
 
 
 class Moments(nn.Module, ABC):
+    """Features made from the means of some series, over each block and over the window."""
+
     @abstractmethod
     def series(self, x: Tensor) -> dict[str, Tensor]:
         """What is averaged; each is (tracks, samples)."""
@@ -60,6 +62,8 @@ class Moments(nn.Module, ABC):
 
 
 class HarmonicMoments(Moments):
+    """The variance, and the MSD at five lags."""
+
     def series(self, x: Tensor) -> dict[str, Tensor]:
         x = x[..., 0]
         return {"x2": x * x} | _squared_steps(x, (1, 2, 3, 6, 16))
@@ -70,6 +74,8 @@ class HarmonicMoments(Moments):
 
 
 class DoubleWellMoments(Moments):
+    """Six moments of the position, its density at five distances, and the MSD."""
+
     PLACES = (0.0, 0.35, 0.7, 1.05, 1.4)
 
     def series(self, x: Tensor) -> dict[str, Tensor]:
@@ -94,6 +100,8 @@ class DoubleWellMoments(Moments):
 
 
 class RotationalMoments(Moments):
+    """The MSD and the complex autocorrelation at four lags."""
+
     LAGS = (1, 2, 3, 8)
 
     def series(self, x: Tensor) -> dict[str, Tensor]:
@@ -177,9 +185,8 @@ class SwitchingMoments(nn.Module):
 class Raw(nn.Module):
     """The paper's input: 20 blocks of positions, or in a plane, one block for each axis."""
 
-    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        blocks = x.transpose(1, 2) if x.shape[2] > 1 else x.reshape(x.shape[0], BLOCKS, -1)
-        return blocks, x[:, :0, 0]
+    def forward(self, x: Tensor) -> Tensor:
+        return x.transpose(1, 2) if x.shape[2] > 1 else x.reshape(x.shape[0], BLOCKS, -1)
 
 
 FEATURES = {

@@ -1,4 +1,8 @@
-"""The force fields: four of ours, and any in the user's own folder."""
+"""The force fields: four built-in ones, and any in the user's own folder.
+
+A field's class knows its force, how to simulate it, and whatever else is particular to calibrating
+it, so that the rest of the method never asks which field is in use.
+"""
 
 import runpy
 from abc import ABC, abstractmethod
@@ -11,15 +15,35 @@ import numpy as np
 from numba.core.errors import NumbaError
 
 from sptlab.errors import SptlabError, unknown
-from sptlab.methods.calibrate.langevin import cubic_paths, integrator
-from sptlab.methods.calibrate.linear import linear_paths
+from sptlab.methods.calibrate.langevin import cubic_paths, integrator, linear_paths
+from sptlab.methods.calibrate.square_wave import likeliest_switching
+from sptlab.methods.calibrate.verdicts import Departure, Obstacle
+from sptlab.methods.calibrate.windows import Windows
 from sptlab.user_dir import VARIABLE, user_folder
 
 NEVER = 1e12  # frames between the switches of a trap that has none
 
+Values = dict[str, np.ndarray]  # name -> a value for each track, window or draw
+
+
+def centred(paths: Any, centre: str) -> Any:
+    """Move each path, of an array or tensor (tracks, samples, dims), to the centre of its trap."""
+    x = paths if centre == "origin" else paths - paths.mean(1)[:, None]
+    if centre == "midpoint":  # of two wells, however unevenly they were visited
+        square = x * x
+        x = x - ((square * x).mean(1) / (2 * square.mean(1) + 1e-30))[:, None]
+    if centre == "peak":  # of a trap that is stiff at times, and shows its centre best then
+        width = 0.2 * (x * x).mean(1)[:, None] + 1e-30
+        for _ in range(5):
+            weight = width / (x * x + width)
+            x = x - ((weight * x).mean(1) / weight.mean(1))[:, None]
+    return x
+
 
 @dataclass(frozen=True)
 class Sampling:
+    """How paths are simulated; `Trap` describes the fields."""
+
     dt: float
     samples: int
     dims: int
@@ -28,13 +52,20 @@ class Sampling:
 
 
 class ForceField(ABC):
-    """`p` holds a record per track: the parameters, `friction`, `kT` and `exposure`."""
+    """A force on the bead. Below, `p` holds its parameters, `friction`, `kT` and `exposure`."""
 
     parameters: tuple[str, ...] = ()  # those that it needs
     dims: tuple[int, ...] = (1,)
     ordered: tuple[str, ...] = ()  # parameters whose places in their priors rise
     confined = True  # about a centre that a recording shows
     centre = "mean"  # the rule that finds it
+    signed: tuple[str, ...] = ()  # parameters that may be negative
+    baselines: tuple[str, ...] = ()  # the classical methods that apply
+    other_shape = Departure.POSITIONS  # what it means if the positions are distributed otherwise
+    gaussian = False  # the positions have one normal distribution, as equipartition assumes
+    isotropic = False  # in a plane, with one stiffness along all axes
+    periodic = False  # in time
+    single_rate = False  # the bead forgets its position exponentially, without turning
 
     @abstractmethod
     def force(self, x: Any, t: float, p: Any) -> Any:
@@ -44,8 +75,30 @@ class ForceField(ABC):
     def paths(self, p: np.recarray, sampling: Sampling, rng: np.random.Generator) -> np.ndarray:
         """Steady-state paths in µm, (tracks, samples), blurred but free of noise."""
 
+    def longest_stride(self, positions: np.ndarray, frames: np.ndarray) -> float:
+        """The stride beyond which the samples would give a false picture of the motion."""
+        return np.inf
+
+    def unseen(self, windows: Windows, paths: np.ndarray, estimates: Values, dt: float) -> float:
+        """How far a window falls short of seeing the whole field; 0 or less if it sees it all."""
+        return 0.0
+
+    def summaries(self, paths: np.ndarray) -> Values:
+        """Statistics of windows, (windows, values), that tell more than the network reads."""
+        return {}
+
+    def obstacle(self, positions: np.ndarray, draws: Values) -> tuple[Obstacle, str] | None:
+        """A reason of this field's own why a recording cannot tell, with its details."""
+        return None
+
+    def about_centre(self, positions: np.ndarray, draws: Values) -> np.ndarray:
+        """A recording, (samples, dims), about the centre of the field that was fitted to it."""
+        return centred(positions[None], self.centre)[0]
+
 
 class Linear(ForceField):
+    """A force that is linear in the position, whose paths are simulated exactly."""
+
     @abstractmethod
     def stiffness(self, p: Any) -> tuple[Any, Any]:
         """In the first and the second half of the period."""
@@ -67,7 +120,11 @@ class Linear(ForceField):
 
 
 class Harmonic(Linear):
+    """F = -k x."""
+
     parameters = ("k",)
+    baselines = ("variance", "autocorrelation", "power_spectrum", "forma", "likelihood")
+    other_shape, gaussian, single_rate = Departure.NOT_HARMONIC, True, True
 
     def stiffness(self, p: Any) -> tuple[Any, Any]:
         return p.k, p.k
@@ -77,14 +134,25 @@ class Rotational(Linear):
     """F = -k r + γΩ ẑ × r: a positive Ω turns from x towards y."""
 
     parameters, dims = ("k", "gamma_omega"), (2,)
+    signed, baselines = ("gamma_omega",), ("variance", "forma", "likelihood")
+    other_shape, gaussian, isotropic = Departure.NOT_ROUND, True, True
 
     def stiffness(self, p: Any) -> tuple[Any, Any]:
         return (p.k - 1j * p.gamma_omega,) * 2
 
+    def longest_stride(self, positions: np.ndarray, frames: np.ndarray) -> float:
+        """Over half a turn from one sample to the next would read as a turn backwards."""
+        z = (positions - positions.mean(axis=0)) @ np.array([1, 1j])
+        turn = abs(np.angle(np.sum(z[1:] * z[:-1].conj(), where=np.diff(frames) == 1)))
+        return 0.8 * np.pi / turn if turn else np.inf
+
 
 class Switching(Linear):
+    """F = -k(t) x, where k is a square wave with equal halves."""
+
     parameters, ordered = ("k_low", "k_high", "period"), ("k_low", "k_high")
-    centre = "peak"
+    centre, baselines, periodic = "peak", ("square_wave",), True
+    CYCLES = 3  # periods that a window should hold
 
     def stiffness(self, p: Any) -> tuple[Any, Any]:
         return p.k_low, p.k_high
@@ -92,11 +160,20 @@ class Switching(Linear):
     def period(self, p: Any) -> Any:
         return p.period
 
+    def unseen(self, windows: Windows, paths: np.ndarray, estimates: Values, dt: float) -> float:
+        return self.CYCLES - windows.length * dt / np.median(estimates["period"])
+
+    def summaries(self, paths: np.ndarray) -> Values:
+        fit, size = likeliest_switching(centred(paths, self.centre))
+        return {"stiff spread": np.log(size * fit.high.variance[:, 0].numpy())}
+
 
 class DoubleWell(ForceField):
     """U = ΔU ((x / L)² - 1)², with ΔU = barrier · kT."""
 
     parameters, centre = ("L", "barrier"), "midpoint"
+    baselines, other_shape = ("potential", "extrema"), Departure.NOT_QUARTIC
+    SEEN = 0.9  # share of the recording's variance that a window should hold
 
     def force(self, x: Any, t: float, p: Any) -> Any:
         linear, cubic = self._coefficients(p)
@@ -106,6 +183,25 @@ class DoubleWell(ForceField):
         start, seed = p.L * self._boltzmann(p.barrier, rng), int(rng.integers(2**63))
         c = self._coefficients(p)
         return cubic_paths(c, start, p, sampling.dt, sampling.substeps, sampling.samples, seed)
+
+    def unseen(self, windows: Windows, paths: np.ndarray, estimates: Values, dt: float) -> float:
+        seen = paths.var(axis=1).mean() / windows.positions.var()
+        # A longer stride sees more, but leaves fewer windows to outvote a spoilt one.
+        return self.SEEN - seen + windows.longest / windows.used
+
+    def obstacle(self, positions: np.ndarray, draws: Values) -> tuple[Obstacle, str] | None:
+        if np.ptp(np.quantile(positions, [0.01, 0.99])) >= 1.8 * np.median(draws["L"]):
+            return None
+        return Obstacle.ONE_WELL, "under 1% of the samples lie in a second well"  # skew is no proof
+
+    def about_centre(self, positions: np.ndarray, draws: Values) -> np.ndarray:
+        """The centre has the least mean energy. The midpoint errs if one well is seldom visited."""
+        x, half_width = super().about_centre(positions, draws), np.median(draws["L"])
+        shifts = np.linspace(-0.5, 0.5, 1001) * half_width
+        mean, m2, m3 = (np.mean(power) for power in (x, x * x, x * x * x))
+        second = shifts**2 - 2 * mean * shifts
+        fourth = shifts**4 - 4 * mean * shifts**3 + 6 * m2 * shifts**2 - 4 * m3 * shifts
+        return x - shifts[np.argmin(fourth - 2 * half_width**2 * second)]
 
     @staticmethod
     def _coefficients(p: Any) -> np.ndarray:
@@ -160,7 +256,10 @@ _custom = cache(Custom)
 
 
 def find_field(name: str) -> ForceField:
-    """A name can come from someone else's run, so it selects only among the user's own files."""
+    """The field of this name, built in or in the user's folder.
+
+    A name can come from someone else's run, so it selects only among the user's own files.
+    """
     if name in FIELDS:
         return FIELDS[name]
     folder = user_folder()

@@ -2,6 +2,7 @@
 
 The mean of many summaries is close to normal. Its expectation and covariance come from a
 quadratic regression on simulations near the answer, so a bias of the summaries cancels.
+See Gourieroux, Monfort and Renault, "Indirect inference" (1993).
 """
 
 from collections.abc import Callable
@@ -104,9 +105,9 @@ def posterior(
 
     emulator = Emulator(design[:simulations], simulate(design[:simulations]))
     variance = np.diag(emulator.covariance)
-    freedom = max(len(observed) - 1, 1)
-    excess = observed.var(axis=0) * len(observed) / freedom / variance
-    wider = np.sqrt((excess / (1 + 2 * np.sqrt(2 / freedom))).clip(1))  # beyond what chance gives
+    dof = max(len(observed) - 1, 1)
+    excess = observed.var(axis=0) * len(observed) / dof / variance
+    wider = np.sqrt((excess / (1 + 2 * np.sqrt(2 / dof))).clip(1))  # beyond what chance gives
     count = 1 / (1 / count + emulator.own_error)
     covariance = emulator.covariance * np.outer(wider, wider) + np.diag(count * slack**2)
     design = _sample(

@@ -1,5 +1,6 @@
 """Networks that read the parameters of a force field from a window of positions."""
 
+from abc import abstractmethod
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, Literal, Self
@@ -12,8 +13,11 @@ from torch.nn.functional import mse_loss, softplus
 
 from sptlab.errors import SptlabError
 from sptlab.methods.calibrate.features import FEATURES, asinh
-from sptlab.methods.calibrate.simulate import GRAIN, Trap
+from sptlab.methods.calibrate.fields import centred
+from sptlab.methods.calibrate.simulate import Trap
+from sptlab.methods.calibrate.windows import GRAIN
 from sptlab.nn.base import Network, Prediction
+from sptlab.nn.layers import LstmStack
 from sptlab.options import Options
 from sptlab.simulate.batch import Batch
 from sptlab.stats.intervals import LEVELS
@@ -23,7 +27,9 @@ AT_ONCE = 256  # windows
 ErrorScale = Literal["ln", "log10"] | PositiveFloat  # a logarithm, or the unit of a difference
 
 
-class Architecture(Options):
+class CalibratorArchitecture(Options):
+    """The settings of a calibration network, which its weights file stores."""
+
     trap: Trap
     samples: PositiveInt | tuple[PositiveInt, PositiveInt]
     features: Literal["raw", "harmonic", "double_well", "rotational", "switching", "general"]
@@ -42,21 +48,7 @@ class Architecture(Options):
         return self
 
 
-def centred(paths: Any, centre: str) -> Any:
-    """Arrays or tensors, (tracks, samples, dims), each about the centre that the rule finds."""
-    x = paths if centre == "origin" else paths - paths.mean(1)[:, None]
-    if centre == "midpoint":  # of two wells, however unevenly they were visited
-        square = x * x
-        x = x - ((square * x).mean(1) / (2 * square.mean(1) + 1e-30))[:, None]
-    if centre == "peak":  # of a trap that is stiff at times, and shows its centre best then
-        width = 0.2 * (x * x).mean(1)[:, None] + 1e-30
-        for _ in range(5):
-            weight = width / (x * x + width)
-            x = x - ((weight * x).mean(1) / weight.mean(1))[:, None]
-    return x
-
-
-class Standard(nn.Module):
+class Standardise(nn.Module):
     """Brings features to zero mean and unit spread, as measured on the first training batch."""
 
     mean: Tensor
@@ -78,111 +70,50 @@ class Standard(nn.Module):
 
 
 class Calibrator(Network):
-    """LSTM layers over the blocks of a window, then the median and 90% interval of each quantity.
+    """A network that reads a window of positions in µm, and gives the parameters of the field.
 
-    It learns each quantity in the window's own units: kT, the frame and the root mean square
-    position. On raw features it is the paper's network, which gives no interval.
+    `features: raw` builds the paper's `RawCalibrator`, and any other a `QuantileCalibrator`.
     """
 
-    architecture: Architecture
-    levels: Tensor
+    architecture: CalibratorArchitecture
+    stored_as = "Calibrator"
+    suffixes: tuple[str, ...]  # of the columns that it gives for each quantity
+
+    def __new__(cls, **architecture: Any) -> "Calibrator":
+        raw = architecture.get("features") == "raw"
+        chosen = RawCalibrator if raw else QuantileCalibrator
+        return super().__new__(chosen if cls is Calibrator else cls)
 
     def __init__(self, **architecture: Any) -> None:
         super().__init__()
-        plan = self.architecture = Architecture.parse(architecture)
-        self.raw = plan.features == "raw"
+        plan = self.architecture = CalibratorArchitecture.parse(architecture)
         quantities = plan.trap.quantities
         self.priors = {name: quantities[name] for name in plan.errors or quantities}
         self.targets = tuple(self.priors)
-        self.suffixes = ("",) if self.raw else tuple(LEVELS)
         self.features = FEATURES[plan.features]()
-        probe = torch.ones(1, int(np.max(plan.samples)), plan.trap.dims).cumsum(1).sin()
-        sequence, overview, _ = self._inputs(probe)
-        blocks, whole = sequence.shape[2], overview.shape[1]
-        widths = [blocks, *plan.recurrent]
-        self.recurrent = nn.ModuleList(nn.LSTM(a, b, batch_first=True) for a, b in pairwise(widths))
-        widths = [widths[-1] + whole, *plan.dense]
+
+    def _add_layers(self, per_block: int, per_window: int) -> None:
+        """The LSTM layers read the blocks' features. The others also get the whole window's."""
+        self.recurrent = LstmStack(per_block, self.architecture.recurrent)
+        widths = [self.recurrent.outputs + per_window, *self.architecture.dense]
         self.dense = nn.Sequential()
         for a, b in pairwise(widths):
             self.dense.extend([nn.Linear(a, b), nn.SiLU()])
-        self.head = nn.Linear(widths[-1] + whole, len(self.targets) * len(self.suffixes))
-        if not self.raw:
-            self.blocks, self.whole = Standard(blocks), Standard(whole)
-            self.outputs = Standard(len(self.targets))
-            self.register_buffer("levels", torch.tensor([*LEVELS.values()]), persistent=False)
-            nn.init.zeros_(self.head.weight)
+        self.head = nn.Linear(widths[-1] + per_window, len(self.targets) * len(self.suffixes))
 
-    def _inputs(self, positions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The sequence, the overview, and the window's unit of length, (tracks, 1)."""
+    def _example(self) -> Tensor:
+        """A window, whose features give the widths of the first layers."""
         plan = self.architecture
-        x = centred(positions, plan.centre)
-        length = (x * x).flatten(1).mean(1, keepdim=True).sqrt().clamp(min=1e-15)
-        if self.raw:
-            length = torch.ones_like(length)  # the paper's network reads µm
-        sequence, overview = self.features(x / length[..., None])
-        if self.raw:
-            return sequence, overview, length
-        known = [torch.ones_like(x[..., 0]).sum(1, keepdim=True).log() / 4]
-        if not plan.scale_free:
-            known += [length.log(), length.log() + overview[:, :1] / 2]
-        return sequence, torch.cat([overview, *known], 1), length
+        return torch.ones(1, int(np.max(plan.samples)), plan.trap.dims).cumsum(1).sin()
 
-    def _reduced(self, positions: Tensor) -> tuple[Tensor, Tensor]:
-        """Standardised outputs, (tracks, quantities, suffixes), and the unit of length."""
-        x, overview, length = self._inputs(positions)
-        if not self.raw:
-            x, overview = self.blocks(x), self.whole(overview)
-        for layer in self.recurrent:
-            x, _ = layer(x)
-        hidden = self.dense(torch.cat([x[:, -1] if self.raw else x.mean(1), overview], 1))
-        out = self.head(torch.cat([hidden, overview], 1))
-        out = out.reshape(-1, len(self.targets), len(self.suffixes))
-        if self.raw:
-            return out, length
-        median, below, above = out.unbind(2)
-        return torch.stack(
-            [median, median - softplus(below - 1), median + softplus(above - 1)], 2
-        ), length
-
-    def _scale(self, name: str, length: Tensor) -> tuple[Any, str, float]:
-        """A quantity is learnt as `weight * link(value / unit)`: gives unit, link and weight."""
-        plan, prior = self.architecture, self.priors[name]
-        if not self.raw:
-            unit = prior.factor(plan.trap.thermal_energy, length, plan.trap.dt)
-            return unit, "log" if prior.positive else "asinh", 1.0
-        error, middle = (plan.errors or {})[name], float(prior.at(np.array(0.5)))
-        if isinstance(error, str):
-            return middle, "log", 1.0 if error == "ln" else 1 / np.log(10)
-        return error, "linear", 1.0
-
+    @abstractmethod
     def forward(self, positions: Tensor) -> Tensor:
         """From µm, (tracks, samples, dims), to (tracks, quantities, suffixes) in their units."""
-        out, length = self._reduced(positions)
-        if not self.raw:
-            out = out * self.outputs.spread[:, None] + self.outputs.mean[:, None]
-        values = []
-        for name, own in zip(self.targets, out.unbind(1), strict=True):
-            unit, link, weight = self._scale(name, length)
-            values.append(unit * LINKS[link][1](own / weight))
-        return torch.stack(values, 1)
 
     def check(self, batch: Batch) -> None:
         super().check(batch)
         if self.architecture.centre == "origin" and not batch["positions"][:, 0].any():
             raise SptlabError("These windows have lost the origin. Set model.network.centre=mean.")
-
-    def loss(self, batch: Batch) -> Tensor:
-        out, length = self._reduced(batch["positions"])
-        columns = []
-        for name in self.targets:
-            unit, link, weight = self._scale(name, length)
-            columns.append(weight * LINKS[link][0](batch[name][:, :1] / unit))
-        truth = torch.cat(columns, 1)
-        if self.raw:
-            return mse_loss(out[..., 0], truth)
-        miss = (self.outputs(truth)[..., None] - out) * self.outputs.spread[:, None]
-        pinball = torch.maximum(self.levels * miss, (self.levels - 1) * miss)
-        return 2 * pinball.mean()  # least at the quantiles
 
     def estimate(self, batch: Batch) -> Prediction:
         positions, plan = batch["positions"], self.architecture
@@ -215,6 +146,104 @@ class Calibrator(Network):
     def estimate_windows(self, tracks: Tracks, starts: np.ndarray, steps: int) -> Prediction:
         """Windows stay where they are, as the origin may be the centre of the trap."""
         return self.read(tracks.positions[starts[:, None] + np.arange(steps + 1)])
+
+
+class RawCalibrator(Calibrator):
+    """The network of Argun et al. (2020): LSTM layers on raw positions, without intervals."""
+
+    suffixes = ("",)
+
+    def __init__(self, **architecture: Any) -> None:
+        super().__init__(**architecture)
+        self._add_layers(self.features(self._example()).shape[2], 0)
+        self.scales = [self._scale(name) for name in self.targets]
+
+    def _scale(self, name: str) -> tuple[float, str, float]:
+        """A quantity is learnt as `weight * link(value / unit)`: gives unit, link and weight."""
+        error = (self.architecture.errors or {})[name]
+        if isinstance(error, str):
+            middle = float(self.priors[name].ppf(np.array(0.5)))
+            return middle, "log", 1.0 if error == "ln" else 1 / np.log(10)
+        return error, "linear", 1.0
+
+    def _scaled_estimates(self, positions: Tensor) -> Tensor:
+        blocks = self.features(centred(positions, self.architecture.centre))
+        return self.head(self.dense(self.recurrent(blocks)[:, -1]))
+
+    def forward(self, positions: Tensor) -> Tensor:
+        each = zip(self.scales, self._scaled_estimates(positions).unbind(1), strict=True)
+        values = [unit * LINKS[link][1](out / weight) for (unit, link, weight), out in each]
+        return torch.stack(values, 1)[..., None]
+
+    def loss(self, batch: Batch) -> Tensor:
+        truth = [
+            weight * LINKS[link][0](batch[name][:, 0] / unit)
+            for name, (unit, link, weight) in zip(self.targets, self.scales, strict=True)
+        ]
+        return mse_loss(self._scaled_estimates(batch["positions"]), torch.stack(truth, 1))
+
+
+class QuantileCalibrator(Calibrator):
+    """LSTM layers on the moments of a window's blocks, giving medians and 90% intervals.
+
+    It learns each quantity in the window's own units: kT, the frame and the root mean square
+    position.
+    """
+
+    suffixes = tuple(LEVELS)
+    levels: Tensor
+
+    def __init__(self, **architecture: Any) -> None:
+        super().__init__(**architecture)
+        sequence, overview, _ = self._inputs(self._example())
+        per_block, per_window = sequence.shape[2], overview.shape[1]
+        self._add_layers(per_block, per_window)
+        self.blocks, self.whole = Standardise(per_block), Standardise(per_window)
+        self.outputs = Standardise(len(self.targets))
+        self.register_buffer("levels", torch.tensor([*LEVELS.values()]), persistent=False)
+        nn.init.zeros_(self.head.weight)
+
+    def _inputs(self, positions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The blocks' features, the whole window's, and its unit of length, (tracks, 1)."""
+        x = centred(positions, self.architecture.centre)
+        length = (x * x).flatten(1).mean(1, keepdim=True).sqrt().clamp(min=1e-15)
+        sequence, overview = self.features(x / length[..., None])
+        known = [torch.ones_like(x[..., 0]).sum(1, keepdim=True).log() / 4]
+        if not self.architecture.scale_free:
+            known += [length.log(), length.log() + overview[:, :1] / 2]
+        return sequence, torch.cat([overview, *known], 1), length
+
+    def _quantiles(self, positions: Tensor) -> tuple[Tensor, Tensor]:
+        """Standardised outputs, (tracks, quantities, suffixes), and the unit of length."""
+        sequence, overview, length = self._inputs(positions)
+        sequence, overview = self.blocks(sequence), self.whole(overview)
+        hidden = self.dense(torch.cat([self.recurrent(sequence).mean(1), overview], 1))
+        out = self.head(torch.cat([hidden, overview], 1))
+        median, below, above = out.reshape(-1, len(self.targets), len(self.suffixes)).unbind(2)
+        ends = [median - softplus(below - 1), median + softplus(above - 1)]
+        return torch.stack([median, *ends], 2), length
+
+    def _scales(self, length: Tensor) -> list[tuple[Any, str]]:
+        """Each quantity is learnt as `link(value / unit)`: gives the units and links."""
+        trap = self.architecture.trap
+        return [
+            (p.factor(trap.thermal_energy, length, trap.dt), "log" if p.positive else "asinh")
+            for p in self.priors.values()
+        ]
+
+    def forward(self, positions: Tensor) -> Tensor:
+        out, length = self._quantiles(positions)
+        out = out * self.outputs.spread[:, None] + self.outputs.mean[:, None]
+        each = zip(self._scales(length), out.unbind(1), strict=True)
+        return torch.stack([unit * LINKS[link][1](own) for (unit, link), own in each], 1)
+
+    def loss(self, batch: Batch) -> Tensor:
+        """The pinball loss, which is least at the quantiles."""
+        out, length = self._quantiles(batch["positions"])
+        each = zip(self.targets, self._scales(length), strict=True)
+        truth = [LINKS[link][0](batch[name][:, :1] / unit) for name, (unit, link) in each]
+        miss = (self.outputs(torch.cat(truth, 1))[..., None] - out) * self.outputs.spread[:, None]
+        return 2 * torch.maximum(self.levels * miss, (self.levels - 1) * miss).mean()
 
 
 # name -> the function and its inverse

@@ -1,4 +1,4 @@
-"""The fitted field over the data, for the track with the most samples."""
+"""Figures of a calibration: the fitted field over the data, for the longest track."""
 
 from functools import partial
 from types import SimpleNamespace
@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.integrate import cumulative_trapezoid
 
-from sptlab.methods.calibrate.misfit import MOST, lags_of, log_msd
-from sptlab.methods.calibrate.network import centred
+from sptlab.methods.calibrate.check import MOST, lags_of, log_msd
+from sptlab.methods.calibrate.fields import centred
 from sptlab.methods.calibrate.track import Calibration
 from sptlab.report.figures import Plot
 from sptlab.tracks import AXES
@@ -21,9 +21,10 @@ MOST_WINDOWS = 400
 
 
 def describe(found: Calibration, table: pd.DataFrame) -> dict[str, Plot]:
+    """The figures of one track, given its table of windows."""
     if found.reader.trap.dims == 2:
         what, draw = "The fitted force over the density of positions", _draw_plane
-    elif "period" in found.reader.trap.parameters and found.reader.field.confined:
+    elif found.reader.field.periodic:
         what, draw = "The first window, and twice the fitted trap's steady spread", _draw_switching
     elif found.reader.field.confined:
         what, draw = "The fitted potential, and minus the log of the histogram", _draw_potential

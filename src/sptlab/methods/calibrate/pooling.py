@@ -1,14 +1,16 @@
-"""A whole recording's estimate: the trap whose simulated windows the network reads the same."""
+"""The estimate for a whole recording, pooled over its windows by indirect inference.
+
+An average of the network's estimates would keep their bias. We instead look for the trap and camera
+whose simulated windows have the same mean summaries as the recorded ones.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from sptlab.methods.calibrate import indirect
-from sptlab.methods.calibrate.baselines import switches
-from sptlab.methods.calibrate.network import centred
-from sptlab.methods.calibrate.reader import EDGE, Reader
-from sptlab.methods.calibrate.simulate import Values
+from sptlab.methods.calibrate.fields import Values
+from sptlab.methods.calibrate.reader import EDGE, TrapReader
 from sptlab.methods.calibrate.windows import Windows
 
 SIMULATIONS = (600, 6000)  # fewest and most windows; between them, 30 for each recorded one
@@ -19,8 +21,8 @@ SLACK = {"correlation": 0.015, "spread": 0.03, "stiff spread": 0.03}
 
 
 @dataclass(frozen=True)
-class Camera:
-    """What is known of it; None is unknown."""
+class KnownCamera:
+    """What is known about the camera; None is unknown."""
 
     exposure: float | None  # share of a frame
     noise: float | None  # µm
@@ -28,7 +30,9 @@ class Camera:
 
 
 @dataclass(frozen=True)
-class Pooled:
+class TrapPosterior:
+    """Draws from the posterior of a recording's trap, and windows simulated from them."""
+
     draws: Values  # in the network's units, for lengths in µm
     at_edge: dict[str, str]  # the parameters that the data do not bound -> "below" or "above"
     excess: float  # the variance between the windows' estimates, over that in simulations
@@ -37,9 +41,12 @@ class Pooled:
 
 
 class Pooling:
-    """Parameters are rows of places in the priors, as `Reader.places` gives them."""
+    """The inference for one recording.
 
-    def __init__(self, reader: Reader, windows: Windows, camera: Camera) -> None:
+    Parameters are rows of places (quantiles) in the priors, as `TrapReader.places` gives them.
+    """
+
+    def __init__(self, reader: TrapReader, windows: Windows, camera: KnownCamera) -> None:
         self.reader, self.windows, self.camera = reader, windows, camera
         exposure = camera.exposure
         self.trap = trap = reader.trap
@@ -55,15 +62,16 @@ class Pooling:
         self.bounded = [name != "friction" or not reader.plan.scale_free for name in self.names]
         self.ordered = [self.names.index(name) for name in reader.field.ordered if free[name]]
         # A window that is short for its trap tells much by how far it lies from the others.
-        linear = self.trap.field in ("harmonic", "rotational")
-        self.shares_centre = linear and reader.plan.centre == "mean" and windows.count >= 4
+        about_mean = reader.plan.centre == "mean"
+        self.shares_centre = reader.field.gaussian and about_mean and windows.count >= 4
         self.rng = np.random.default_rng(reader.settings.seed)
 
     def values(self, rows: np.ndarray) -> Values:
+        """Physical values from rows of places."""
         places = dict(zip(self.names, rows.T, strict=True))
         size = np.exp(places["friction"]) if self.reader.plan.scale_free else 1.0
         values = {
-            name: prior.at(places.get(name, np.zeros(len(rows)))) * prior.factor(length=size)
+            name: prior.ppf(places.get(name, np.zeros(len(rows)))) * prior.factor(length=size)
             for name, prior in self.trap.priors.items()
         }
         step = self.trap.free_step(values["friction"])
@@ -74,10 +82,12 @@ class Pooling:
         return values
 
     def allowed(self, rows: np.ndarray) -> np.ndarray:
+        """Whether each row lies within the priors."""
         inside = (np.abs(rows[:, self.bounded] - 0.5) <= 0.5).all(axis=1)
         return inside & (np.diff(rows[:, self.ordered]) >= 0).all(axis=1)
 
     def record(self, rows: np.ndarray) -> np.ndarray:
+        """A simulated window for each row."""
         return self.trap.record(self.values(rows), self.windows.length, self.rng)
 
     def summarise(self, paths: np.ndarray) -> Values:
@@ -91,18 +101,17 @@ class Pooling:
             summaries["correlation"] = products / np.vecdot(steps, steps)
         if self.shares_centre:
             summaries["spread"] = np.log(np.vecdot(flat, flat))
-        if self.trap.field == "switching":
-            found, size = switches(centred(flat, "peak"))
-            summaries["stiff spread"] = np.log(size * found.high.variance[:, 0].numpy())
-        return summaries
+        return summaries | self.reader.field.summaries(flat)
 
     def simulate(self, rows: np.ndarray) -> np.ndarray:
+        """The summaries of a simulated window for each row."""
         parts = np.array_split(rows, -(-len(rows) // AT_ONCE))
         return np.vstack(
             [np.column_stack([*self.summarise(self.record(p)).values()]) for p in parts]
         )
 
-    def fit(self, paths: np.ndarray) -> Pooled:
+    def fit(self, paths: np.ndarray) -> TrapPosterior:
+        """The posterior, given the recorded windows, (windows, samples, dims)."""
         count = self.windows.count
         if self.shares_centre:  # about the common mean, with Bessel's correction
             means = paths.mean(axis=1, keepdims=True)
@@ -120,7 +129,7 @@ class Pooling:
             self.rng,
         )
         some = rows[: min(simulations // 3, 1000)]
-        return Pooled(
+        return TrapPosterior(
             self.values(rows), self._edges(rows), float(excess.max()), some, self.record(some)
         )
 

@@ -12,12 +12,12 @@ from sptlab.simulate.prior import BOLTZMANN
 from sptlab.tracks import AXES, MICRON, Tracks
 
 PROBES = 48  # windows by which a stride is judged
-SEEN = 0.9  # share of a double well's variance that a window should hold
-CYCLES = 3  # periods of a switching trap that a window should hold
 EDGE = 0.03  # share of a prior's range, at either end, that counts as its edge
 
 
-class Reader:
+class TrapReader:
+    """A calibration network, with the conversion between its units and a recording's."""
+
     def __init__(self, settings: Settings, tracks: Tracks) -> None:
         self.settings, self.network = settings, _load(settings)
         self.plan = self.network.architecture
@@ -46,7 +46,7 @@ class Reader:
             )
 
     def factors(self, dt: float) -> dict[str, float]:
-        """From the network's units to the recording's, whose samples are `dt` apart."""
+        """The factors from the network's units to those of samples that are `dt` apart."""
         energy, time = self.thermal_energy / self.trap.thermal_energy, dt / self.trap.dt
         return {name: prior.factor(energy, 1, time) for name, prior in self.trap.quantities.items()}
 
@@ -101,14 +101,9 @@ class Reader:
         Between the two stands how far a window falls short of seeing the whole field: both wells,
         or several periods. An estimate from a part fails unless the model is exactly right.
         """
-        paths, shortfall = windows.paths(windows.spread(PROBES)), 0.0
+        paths = windows.paths(windows.spread(PROBES))
         estimates = self.network.read(paths)
-        if self.trap.field == "double_well":
-            seen = paths.var(axis=1).mean() / windows.positions.var()
-            # A longer stride sees more, but leaves fewer windows to outvote a spoilt one.
-            shortfall = SEEN - seen + np.max(self.plan.samples) / windows.used
-        elif self.trap.field == "switching":
-            shortfall = CYCLES - windows.length * self.trap.dt / np.median(estimates["period"])
+        shortfall = self.field.unseen(windows, paths, estimates, self.trap.dt)
         low, high = self.places(estimates, "_q05"), self.places(estimates, "_q95")
         edges = np.sum(self.at_edge(estimates).mean(axis=1) > 0.5)
         widths = [high[name] - low[name] for name in self.trap.parameters]

@@ -1,4 +1,4 @@
-"""A Brownian particle in a force field, as a camera records it."""
+"""Simulated recordings of a Brownian particle in a force field, as a camera sees it."""
 
 from typing import Annotated, Literal, Self
 
@@ -14,17 +14,15 @@ from pydantic import (
 )
 
 from sptlab.errors import SptlabError
-from sptlab.methods.calibrate.fields import FIELDS, Sampling, find_field
+from sptlab.methods.calibrate.fields import FIELDS, Sampling, Values, find_field
+from sptlab.methods.calibrate.windows import GRAIN
 from sptlab.options import Options
 from sptlab.simulate.batch import Batch, Domain, generator, numpy_generator
 from sptlab.simulate.fbm import Share
 from sptlab.simulate.prior import BOLTZMANN, Prior
 from sptlab.simulate.stream import TRAINING, Range, Simulation
 
-GRAIN = 200  # every window is a multiple of this many samples
 RESERVED = ("friction", "exposure", "noise", "kT", "positions")
-
-Values = dict[str, np.ndarray]  # name -> a value per track
 
 
 class Trap(Options):
@@ -49,7 +47,7 @@ class Trap(Options):
             if set(self.parameters) != set(known.parameters) or self.dims not in known.dims:
                 names = ", ".join(known.parameters)
                 raise ValueError(f"the {self.field} field is {known.dims[0]}D and has {names}")
-            for name in self.parameters.keys() - {"gamma_omega"}:
+            for name in self.parameters.keys() - set(known.signed):
                 if not self.parameters[name].positive:
                     raise ValueError(f"the range of {name} must start above 0")
         return self
@@ -82,7 +80,7 @@ class Trap(Options):
         places = places.copy()
         places[:, self.ordered] = np.sort(places[:, self.ordered])
         pairs = zip(self.priors.items(), places.T, strict=True)
-        return {name: prior.at(place) for (name, prior), place in pairs}
+        return {name: prior.ppf(place) for (name, prior), place in pairs}
 
     def record(self, values: Values, samples: int, rng: np.random.Generator) -> np.ndarray:
         """Positions in µm about the field's origin, (tracks, samples, dims)."""
@@ -102,8 +100,8 @@ class Trap(Options):
         return positions
 
 
-class Traps(Simulation):
-    """Each track has its own parameters, bead and camera; each batch, its own length."""
+class TrapData(Simulation):
+    """A data set of trapped beads. Each has its own parameters and camera; each batch, a length."""
 
     trap: Trap
     samples: Range[Annotated[int, Field(gt=0, multiple_of=GRAIN)]]

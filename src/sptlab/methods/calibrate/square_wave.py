@@ -1,11 +1,12 @@
-"""When a switching trap is stiff, by the likelihood of every square wave on a grid.
+"""Find when a switching trap is stiff, by the likelihood of every square wave on a grid.
 
 Each half of the period is an autoregression of first order, which is exact between switches for
-a camera without blur. This is
-plain torch, so that a network can read the result and be exported with it.
+a camera without blur. This is plain torch, so that a network can read the result and be exported
+with it.
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
@@ -19,15 +20,15 @@ MOST_ODDS = 4.0  # per bin, as a logarithm: the grid puts no switch quite where 
 
 
 @dataclass(frozen=True)
-class Autoregression:
-    """Each is (tracks, 1)."""
+class Ar1Fit:
+    """A first-order autoregression, fitted to each track. Each field is (tracks, 1)."""
 
     variance: torch.Tensor
     correlation: torch.Tensor
     innovation: torch.Tensor  # the variance of a sample, given the one before
 
     @classmethod
-    def fit(cls, moments: torch.Tensor, weight: torch.Tensor) -> "Autoregression":
+    def fit(cls, moments: torch.Tensor, weight: torch.Tensor) -> "Ar1Fit":
         """`moments` is (tracks, 3, bins), of x², x·x' and x'², with x' the sample before x."""
         weight = weight[:, None] + 1e-4
         now, both, before = ((moments * weight).sum(2) / weight.sum(2)).split(1, 1)
@@ -42,16 +43,20 @@ class Autoregression:
 
 
 @dataclass(frozen=True)
-class Switches:
+class SwitchingFit:
+    """The posterior over square waves, and the motion in the soft and in the stiff half."""
+
     soft: torch.Tensor  # (tracks, BINS), the chance that the trap is in its soft half
     log_cycles: torch.Tensor  # (tracks, 1), the posterior median
     doubt: torch.Tensor  # (tracks, 1), the posterior's mean distance from that median
     evidence: torch.Tensor  # (tracks, 1), the score of the best wave
-    low: Autoregression
-    high: Autoregression
+    low: Ar1Fit
+    high: Ar1Fit
 
 
 class SquareWaves(nn.Module):
+    """A grid of square waves of every period and phase, which it weighs against a path."""
+
     waves: torch.Tensor
     log_cycles: torch.Tensor
     prior: torch.Tensor
@@ -71,7 +76,7 @@ class SquareWaves(nn.Module):
         for name, table in tables.items():
             self.register_buffer(name, torch.from_numpy(table).float(), persistent=False)
 
-    def forward(self, x: torch.Tensor) -> list[Switches]:
+    def forward(self, x: torch.Tensor) -> list[SwitchingFit]:
         """By the size of x alone, and then by the likelihood that this first answer gives.
 
         `x` is (tracks, samples) about the centre, of unit variance, in a multiple of BINS.
@@ -85,7 +90,7 @@ class SquareWaves(nn.Module):
         odds = per_bin * (first.low.log_likelihood(moments) - first.high.log_likelihood(moments))
         return [first, self._weigh(MOST_ODDS * (odds / MOST_ODDS).tanh(), moments)]
 
-    def _weigh(self, odds: torch.Tensor, moments: torch.Tensor) -> Switches:
+    def _weigh(self, odds: torch.Tensor, moments: torch.Tensor) -> SwitchingFit:
         """`odds` is each bin's log odds of the soft half."""
         match = odds @ self.waves.T
         best = torch.maximum(match.amax(1, keepdim=True), -match.amin(1, keepdim=True))
@@ -100,11 +105,20 @@ class SquareWaves(nn.Module):
         middle = (below.clamp(0.4, 0.6) - (below - weight).clamp(0.4, 0.6)) / 0.2
         median = middle @ self.log_cycles
         doubt = (weight * (self.log_cycles.T - median).abs()).sum(1, keepdim=True)
-        low, high = Autoregression.fit(moments, soft), Autoregression.fit(moments, inner(1 - soft))
-        return Switches(soft, median, doubt, best, low, high)
+        low, high = Ar1Fit.fit(moments, soft), Ar1Fit.fit(moments, inner(1 - soft))
+        return SwitchingFit(soft, median, doubt, best, low, high)
 
 
 def inner(weight: torch.Tensor) -> torch.Tensor:
     """Drops the bins beside a switch, where one wide sample would spoil the stiff half."""
     padded = torch.cat([weight[:, :1], weight, weight[:, -1:]], 1)
     return padded[:, :-2] * weight * padded[:, 2:]
+
+
+_square_waves = cache(SquareWaves)
+
+
+def likeliest_switching(x: np.ndarray) -> tuple[SwitchingFit, np.ndarray]:
+    """The likeliest switching of centred paths, and ⟨x²⟩, which is its unit of variance."""
+    size = np.mean(x**2, axis=1)
+    return _square_waves()(torch.from_numpy(x / np.sqrt(size)[:, None]).float())[-1], size

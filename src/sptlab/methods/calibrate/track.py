@@ -1,4 +1,4 @@
-"""The calibration of one track, with its verdict."""
+"""The calibration of one track by a network: choose a stride, pool the windows, check the fit."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,19 +7,13 @@ import numpy as np
 import pandas as pd
 
 from sptlab.errors import SptlabError
-from sptlab.methods.calibrate import verdicts
-from sptlab.methods.calibrate.baselines import METHODS, SUITED, Recording
-from sptlab.methods.calibrate.misfit import DYNAMICS, steps_differ
-from sptlab.methods.calibrate.network import centred
-from sptlab.methods.calibrate.pooling import Camera, Pooled, Pooling
-from sptlab.methods.calibrate.reader import Reader
-from sptlab.methods.calibrate.windows import (
-    Windows,
-    covariances,
-    evident_noise,
-    noise_limit,
-    turn_per_frame,
-)
+from sptlab.methods.calibrate.baselines import METHODS, Recording
+from sptlab.methods.calibrate.check import judge, steps_differ
+from sptlab.methods.calibrate.fields import centred
+from sptlab.methods.calibrate.pooling import KnownCamera, Pooling, TrapPosterior
+from sptlab.methods.calibrate.reader import TrapReader
+from sptlab.methods.calibrate.verdicts import Departure, Obstacle, UnusableTrackError, Verdict
+from sptlab.methods.calibrate.windows import Windows, covariances, evident_noise, noise_limit
 from sptlab.stats.intervals import LEVELS
 from sptlab.tracks import MICRON, Source
 
@@ -29,21 +23,19 @@ CAMERA = {"exposure": "s", "localization_error": MICRON}
 TRIES = 3  # strides, before a track is given up
 
 
-class Unreadable(Exception):
-    """The message is the reason for skipping the track."""
-
-
 @dataclass(frozen=True)
 class Calibration:
-    reader: Reader
+    """The fit to one track at one stride, with its verdict."""
+
+    reader: TrapReader
     windows: Windows
     dt: float  # between the samples that were kept
-    pooled: Pooled
-    verdict: str
+    pooled: TrapPosterior
+    verdict: Verdict
 
     @cached_property
     def estimates(self) -> dict[str, float]:
-        """Of the trap, the friction and the CAMERA."""
+        """The median and interval of the trap's parameters, the friction and the camera."""
         draws = self.pooled.draws
         own = {name: factor * draws[name] for name, factor in self.reader.factors(self.dt).items()}
         own["exposure"] = draws["exposure"] * self.dt
@@ -70,12 +62,12 @@ class Calibration:
             columns["at_edge"] = self.reader.at_edge(read).any(axis=0)
             for method, values in self._classical(paths).items():
                 columns |= {f"{name}_{method}": value for name, value in values.items()}
-            parts.append(pd.DataFrame(columns).assign(verdict=self.verdict))
+            parts.append(pd.DataFrame(columns).assign(verdict=str(self.verdict)))
         return pd.concat(parts, ignore_index=True)
 
     def classical_table(self) -> pd.DataFrame:
-        """From the longest stretch without a gap; square waves, from the median window."""
-        switches = "period" in self.reader.trap.parameters
+        """Our estimate beside the classical ones, from the longest stretch or the median window."""
+        switches = self.reader.field.periodic
         windows = self.windows
         paths = windows.paths(windows.spread(100)) if switches else windows.longest_stretch[None]
         own = {name: self.estimates[name] for name in self.reader.trap.quantities}
@@ -86,44 +78,47 @@ class Calibration:
         recording = Recording(
             centred(paths, self.reader.field.centre), self.dt, self.reader.thermal_energy
         )
-        return {name: METHODS[name](recording) for name in SUITED.get(self.reader.trap.field, ())}
+        return {name: METHODS[name](recording) for name in self.reader.field.baselines}
 
 
 def calibrate(
-    reader: Reader, positions: np.ndarray, frames: np.ndarray, source: Source
+    reader: TrapReader, positions: np.ndarray, frames: np.ndarray, source: Source
 ) -> Calibration:
-    """At the first stride that can tell; failing that, at the most promising one."""
+    """Calibrate a track at the first stride that can tell, or else at the most promising one."""
     dt = source.dt or 1.0
-    camera = Camera(*reader.settings.known_camera(source), noise_limit(positions, frames))
+    camera = KnownCamera(*reader.settings.known_camera(source), noise_limit(positions, frames))
     if reader.settings.centre == "data":
         positions = centred(positions[None], reader.field.centre)[0]
     candidates = reader.candidates(positions, frames, dt)
     if not candidates:
         fewest, stride = np.min(reader.plan.samples), reader.settings.stride
         apart = f" at stride={stride}" if stride else ""
-        raise Unreadable(f"too short: no {fewest} samples in a row{apart} without a gap")
+        raise UnusableTrackError(f"too short: no {fewest} samples in a row{apart} without a gap")
     if reader.plan.scale_free:
         candidates = _within_reach(reader, candidates, positions, frames, camera)
-    if reader.trap.field == "rotational":  # over half a turn a sample would read backwards
-        turn = turn_per_frame(positions, frames)
-        candidates = [windows for windows in candidates if windows.stride * turn <= 0.8 * np.pi]
-        if not candidates:
-            raise Unreadable(f"{verdicts.CANNOT}{verdicts.SLOW} (it turns too far between samples)")
+    longest = reader.field.longest_stride(positions, frames)
+    if not (candidates := [windows for windows in candidates if windows.stride <= longest]):
+        detail = "it turns too far between samples"
+        raise UnusableTrackError(Verdict(Obstacle.SLOW_SAMPLING, detail=detail))
     tried: list[Calibration] = []
     while candidates and len(tried) < TRIES:
         windows, *candidates = candidates
         tried.append(found := _at_stride(reader, windows, dt * windows.stride, camera))
-        if not found.verdict.startswith(verdicts.CANNOT):
+        if not found.verdict.obstacle:
             return _past_short_lags(found, candidates, camera)
-        if verdicts.SLOW in found.verdict:
+        if found.verdict.obstacle is Obstacle.SLOW_SAMPLING:
             candidates = [other for other in candidates if other.stride < windows.stride]
-        if verdicts.NOISY in found.verdict:  # longer steps outgrow the noise
+        if found.verdict.obstacle is Obstacle.NOISE:  # longer steps outgrow the noise
             candidates = [other for other in candidates if other.stride >= 4 * windows.stride]
     return tried[0]
 
 
 def _within_reach(
-    reader: Reader, each: list[Windows], positions: np.ndarray, frames: np.ndarray, camera: Camera
+    reader: TrapReader,
+    each: list[Windows],
+    positions: np.ndarray,
+    frames: np.ndarray,
+    camera: KnownCamera,
 ) -> list[Windows]:
     """The strides that the training range can hold, judged without the network.
 
@@ -133,40 +128,46 @@ def _within_reach(
     variance = covariance[0]
     noise = evident_noise(covariance, len(frames)) if camera.noise is None else camera.noise
     if noise**2 >= variance:
-        raise Unreadable(f"localization_error={noise:g} (µm) exceeds the bead's whole spread")
+        raise UnusableTrackError(
+            f"localization_error={noise:g} (µm) exceeds the bead's whole spread"
+        )
     motion = variance - noise**2
     # The share of its position that the bead keeps from one sample to the next
     kept = {w.stride: covariance[w.stride] / motion for w in each}
     least_step = noise / reader.trap.noise[1]
     each = [w for w in each if not noise or 2 * motion * (1 - kept[w.stride]) > least_step**2]
     if not each:
-        raise Unreadable(f"{verdicts.CANNOT}{verdicts.NOISY}")
-    if reader.trap.field != "harmonic":
+        raise UnusableTrackError(Verdict(Obstacle.NOISE))
+    if not reader.field.single_rate:
         return each
     known = camera.exposure is not None  # a stride leaves little of it in any case
     each = [w for w in each if kept[w.stride] > (MEMORY_KNOWN if known or w.stride > 2 else MEMORY)]
     if not each:
-        mend = "" if known else ", unless exposure= is given"
-        raise Unreadable(f"{verdicts.CANNOT}{verdicts.SLOW}{mend}")
+        mend = "" if known else "unless exposure= is given"
+        raise UnusableTrackError(Verdict(Obstacle.SLOW_SAMPLING, detail=mend))
     return each
 
 
-def _past_short_lags(found: Calibration, others: list[Windows], camera: Camera) -> Calibration:
+def _past_short_lags(found: Calibration, others: list[Windows], camera: KnownCamera) -> Calibration:
     """A detector's filter or a delayed feedback spoils the shortest lags; longer ones may fit."""
+    if Departure.MSD not in found.verdict.departures:
+        return found
     stride = found.windows.stride
     longer = [windows for windows in others if stride < windows.stride <= 4 * stride]
-    for windows in sorted(longer, key=lambda w: w.stride) if DYNAMICS in found.verdict else ():
+    for windows in sorted(longer, key=lambda w: w.stride):
         other = _at_stride(found.reader, windows, found.dt * windows.stride / stride, camera)
-        if other.verdict == verdicts.FITS:
+        if other.verdict.fits:
             where = f"samples {other.dt:g} s apart, where this no longer shows but may bias it"
-            return replace(other, verdict=f"{found.verdict}; the estimate is from {where}")
+            return replace(
+                other, verdict=replace(found.verdict, detail=f"the estimate is from {where}")
+            )
     return found
 
 
-def _at_stride(reader: Reader, windows: Windows, dt: float, camera: Camera) -> Calibration:
+def _at_stride(reader: TrapReader, windows: Windows, dt: float, camera: KnownCamera) -> Calibration:
     paths = windows.paths(windows.starts)
     if (np.ptp(paths, axis=1) == 0).any():
-        raise Unreadable("the position stays constant for a whole window")
+        raise UnusableTrackError("the position stays constant for a whole window")
     pooled = Pooling(reader, windows, camera).fit(paths)
     if not reader.plan.scale_free and steps_differ(paths, pooled.simulated, windows.count):
         raise SptlabError(
@@ -174,4 +175,4 @@ def _at_stride(reader: Reader, windows: Windows, dt: float, camera: Camera) -> C
             "its steps do not match these. Train it with their data.trap.friction, "
             "data.trap.exposure and data.trap.noise, or leave out weights=."
         )
-    return Calibration(reader, windows, dt, pooled, verdicts.judge(reader, windows, paths, pooled))
+    return Calibration(reader, windows, dt, pooled, judge(reader, windows, paths, pooled))

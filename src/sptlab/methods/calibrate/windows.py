@@ -1,4 +1,4 @@
-"""Cutting a track into the gap-free windows that a network reads."""
+"""The gap-free windows that a network reads, and what a track's first lags show of its noise."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from sptlab.methods.calibrate.simulate import GRAIN
+GRAIN = 200  # every window is a multiple of this many samples
 
 
 def gap_free(frames: np.ndarray) -> bool:
+    """Whether no frame is missing."""
     return frames[-1] - frames[0] == len(frames) - 1
 
 
@@ -29,7 +30,7 @@ def noise_limit(positions: np.ndarray, frames: np.ndarray) -> float:
 
 
 def covariances(positions: np.ndarray, frames: np.ndarray, lags: set[int]) -> dict[int, float]:
-    """By lag, 0 included, and per axis. From the MSD, which is far steadier than the products."""
+    """The autocovariance per axis at lag 0 and at `lags`, from the MSD, which is the steadier."""
     result = {0: float(positions.var(axis=0).mean())}
     for lag in lags:
         if gap_free(frames):
@@ -47,12 +48,6 @@ def evident_noise(c: dict[int, float], samples: int) -> float:
     return float(np.sqrt(max(c[0] - c[1] ** 2 / c[2], 0))) if clear else 0.0
 
 
-def turn_per_frame(positions: np.ndarray, frames: np.ndarray) -> float:
-    """The angle by which a path in a plane circles its mean from one frame to the next."""
-    z = (positions - positions.mean(axis=0)) @ np.array([1, 1j])
-    return abs(float(np.angle(np.sum(z[1:] * z[:-1].conj(), where=np.diff(frames) == 1))))
-
-
 @dataclass(frozen=True)
 class Windows:
     """Every `stride`th frame of one track, in windows of `length` samples."""
@@ -61,13 +56,14 @@ class Windows:
     frames: np.ndarray
     stride: int
     length: int
+    longest: int  # the length that a track without gaps would get
     stretches: np.ndarray  # (stretches, 2): the first sample and count of each that holds a window
 
     @classmethod
     def cut(
         cls, positions: np.ndarray, frames: np.ndarray, stride: int, fewest: int, most: int
     ) -> Self | None:
-        """With the longest windows that lose at most a tenth of what shorter ones would use."""
+        """Cut a track into the longest windows that lose at most a tenth of what is usable."""
         kept = np.s_[::stride] if gap_free(frames) else (frames - frames[0]) % stride == 0
         positions, frames = positions[kept], frames[kept]
         first = np.flatnonzero(np.append(True, np.diff(frames) != stride))
@@ -76,10 +72,12 @@ class Windows:
             return None
         lengths = range(most, fewest - 1, -GRAIN)
         length = next(n for n in lengths if counts[counts >= n].sum() >= 0.9 * usable)
-        return cls(positions, frames, stride, length, np.c_[first, counts][counts >= length])
+        stretches = np.c_[first, counts][counts >= length]
+        return cls(positions, frames, stride, length, most, stretches)
 
     @property
     def used(self) -> int:
+        """The number of samples that lie in some window."""
         return int(self.stretches[:, 1].sum())
 
     @cached_property
@@ -111,7 +109,7 @@ class Windows:
         return first[stretch] + chosen - before[stretch]
 
     def paths(self, starts: np.ndarray) -> np.ndarray:
-        """(windows, length, dims)."""
+        """The windows that begin at `starts`, (windows, length, dims)."""
         return sliding_window_view(self.positions, self.length, axis=0).swapaxes(1, 2)[starts]
 
     @property
