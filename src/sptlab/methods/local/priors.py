@@ -85,7 +85,7 @@ class Prior:
         return self._switching(1, wide=0.4)
 
     def multi_state(self) -> tuple[Experiment, float]:
-        return self._switching(int(self.rng.choice([2, 3, 4, 5], p=[0.6, 0.3, 0.07, 0.03])), 0.05)
+        return self._switching(int(self.rng.choice([2, 3, 4, 5], p=[0.6, 0.3, 0.07, 0.03])), 0.12)
 
     def _switching(self, count: int, wide: float) -> tuple[Experiment, float]:
         alpha, K = self.states([1.0] + [self.slowing() for _ in range(count - 1)], wide)
@@ -98,7 +98,7 @@ class Prior:
         elif self.chance(0.1):  # carried at a steady speed, while it diffuses
             state = self.rng.integers(count)
             alpha[:, state], jitter[state] = 2.0, self.log_uniform(0.2, 2.0)
-        rate = 0.0 if count == 1 or self.chance(0.1) else self.log_uniform(0.004, 0.1)
+        rate = 0.0 if count == 1 or self.chance(0.1) else self.log_uniform(0.0025, 0.1)
         rates = rate * self.rng.lognormal(0, self.uniform(0, 0.8), (count, count))
         transitions = np.minimum(rates, 0.25) / max(count - 1, 1)
         transitions[np.diag_indices(count)] += 1 - transitions.sum(1)
