@@ -1,0 +1,197 @@
+"""The likelihood of steps under many stationary Gaussian models at once.
+
+A model is the autocovariance of the steps, up to a scale. Each step is predicted from up to ORDER
+earlier ones (Levinson-Durbin), which is exact for ORDER + 1 steps and takes linear time beyond.
+Prediction starts afresh after a gap.
+
+Scales are expressed by the variance of second differences, x[t + 1] - 2 x[t] + x[t - 1]. Unlike
+the variance of the steps, it converges quickly however persistent the motion is.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numba
+import numpy as np
+
+from sptlab.stats.ragged import rank_within, single_steps
+from sptlab.tracks import Tracks
+
+ORDER = 32
+WHITE_NOISE = np.pad([2 / 6, -1 / 6], (0, ORDER - 1))  # the model of pure localisation error
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Single-frame steps in groups, such as tracks. A jump across missing frames is not a step."""
+
+    values: np.ndarray  # (steps, dims)
+    history: np.ndarray  # (steps,) earlier steps of the group that adjoin this one
+    offsets: np.ndarray  # (groups + 1,)
+
+    @classmethod
+    def of(cls, tracks: Tracks) -> Self:
+        """The steps of the tracks, with a group for each."""
+        ends, values = single_steps(tracks)
+        return cls(values, tracks.run_length[ends] - 1, np.searchsorted(ends, tracks.offsets))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def take(self, starts: np.ndarray, counts: np.ndarray) -> Self:
+        """New groups, of `counts` steps from each of `starts`."""
+        offsets = np.concatenate([[0], np.cumsum(counts)])
+        within = rank_within(counts)
+        index = np.repeat(starts, counts) + within
+        return type(self)(self.values[index], np.minimum(self.history[index], within), offsets)
+
+    def select(self, groups: np.ndarray | slice) -> Self:
+        """Some of the groups."""
+        starts, counts = self.offsets[:-1][groups], self.counts[groups]
+        if np.array_equal(starts, self.offsets[:-1]) and np.array_equal(counts, self.counts):
+            return self  # with what it has worked out already
+        return self.take(starts, counts)
+
+    def sample(self, longest: int, budget: int) -> Self:
+        """Evenly spaced pieces of up to `longest` steps, with about `budget` steps in all.
+
+        Groups with fewer than two second differences, and straight pieces, are left out.
+        """
+        cuts = np.ceil(self.counts / longest).astype(int) * (self.pairs >= 2)
+        counts = np.repeat(self.counts // np.maximum(cuts, 1), cuts)
+        starts = np.repeat(self.offsets[:-1], cuts) + rank_within(cuts) * counts
+        cost = np.maximum(counts, ORDER).sum()  # a short piece takes as long as one of ORDER steps
+        number = int(np.ceil(len(counts) * min(1, budget / max(cost, 1))))
+        chosen = np.linspace(0, len(counts) - 1, number).astype(int)
+        pieces = self.take(starts[chosen], counts[chosen])
+        return pieces.select(~pieces.straight)
+
+    def total(self, per_step: np.ndarray) -> np.ndarray:
+        """The sum over each group."""
+        return np.bincount(self.owner, per_step, len(self))
+
+    @property
+    def dims(self) -> int:
+        """The number of spatial axes."""
+        return self.values.shape[1]
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """The number of steps in each group."""
+        return np.diff(self.offsets)
+
+    @cached_property
+    def owner(self) -> np.ndarray:
+        """The index of each step's group."""
+        return np.repeat(np.arange(len(self)), self.counts)
+
+    @cached_property
+    def pairs(self) -> np.ndarray:
+        """The number of second differences, which are pairs of neighbouring steps, per group."""
+        return self.total(self.history > 0)
+
+    @cached_property
+    def sum_of_squares(self) -> np.ndarray:
+        """The sum of the squared lengths of each group's steps."""
+        return self.total(np.einsum("sd,sd->s", self.values, self.values))
+
+    @cached_property
+    def second_difference_var(self) -> np.ndarray:
+        """The mean squared difference between neighbouring steps, per axis, for each group."""
+        change = np.diff(self.values, axis=0, prepend=self.values[:1])
+        squares = np.einsum("sd,sd->s", change, change) * (self.history > 0)
+        return self.total(squares) / (self.dims * np.maximum(self.pairs, 1))
+
+    @property
+    def log_variance_error(self) -> np.ndarray:
+        """The standard error of ln(second_difference_var). Neighbours correlate at about -0.55."""
+        return np.sqrt(2 * (1 + 2 * 0.55**2) / (self.dims * np.maximum(self.pairs, 1)))
+
+    @property
+    def straight(self) -> np.ndarray:
+        """Which groups have steps that are all equal but for rounding, and so no likelihood."""
+        return self.second_difference_var * self.counts <= 1e-12 * self.sum_of_squares
+
+
+def normalized(covariance: np.ndarray) -> np.ndarray:
+    """Autocovariances of steps, (..., lags), scaled so that second differences have variance 1."""
+    return covariance / (2 * (covariance[..., :1] - covariance[..., 1:2]))
+
+
+@dataclass(frozen=True)
+class StepModels:
+    """Gaussian models of the steps, held as the filters that turn steps into unit normals."""
+
+    filters: np.ndarray  # (taps, models); that of order p is p + 1 rows, below the lower orders
+    log_gain: np.ndarray  # (orders, models)
+
+    @classmethod
+    def of(cls, covariance: np.ndarray) -> Self:
+        """The models with these autocovariances at lags 0 to ORDER, (models, ORDER + 1)."""
+        covariance = covariance.T.copy()
+        taps, variance = np.ones_like(covariance[:1]), covariance[0]
+        filters = [taps / np.sqrt(variance)]
+        for order in range(1, ORDER + 1):
+            reflection = np.sum(taps * covariance[order:0:-1], axis=0) / variance
+            taps = np.vstack([taps, 0 * variance])
+            taps, variance = taps - reflection * taps[::-1], variance * (1 - reflection**2)
+            filters.append(taps / np.sqrt(variance))
+        return cls(np.vstack(filters), np.log([taps[0] for taps in filters]))
+
+    def fit(self, steps: Steps, unit_variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The log-likelihood at the best scale, and that scale, both (groups, models).
+
+        The first is known up to a constant for each group. The second is the logarithm of the
+        factor on the model's covariance, over the group's `unit_variance`.
+        """
+        unit = np.sqrt(unit_variance)[steps.owner, None]
+        values = np.ascontiguousarray(steps.values / unit)
+        squares, orders = _whiten(values, steps.history, steps.offsets, self.filters)
+        count = (steps.counts * steps.dims)[:, None]
+        squares /= count
+        scale = np.log(squares, out=squares)
+        peak = orders @ self.log_gain
+        peak -= count / 2 * scale
+        return peak, scale
+
+
+@numba.njit(fastmath=True, cache=True)
+def _lagged_products(x: np.ndarray, order: int) -> np.ndarray:
+    """The matrix D for which the squares of a run of whitened steps sum to filter · D · filter.
+
+    This is exact for an autoregression, its first steps included, and serves every model.
+    """
+    count, dims = x.shape
+    flat, products = x.ravel(), np.empty((order + 1, order + 1))
+    for lag in range(order + 1):
+        total = np.dot(flat[: (count - lag) * dims], flat[lag * dims :])
+        for i in range(order + 1 - lag):
+            j = i + lag
+            products[i, j] = products[j, i] = total
+            for axis in range(dims):
+                total -= x[i, axis] * x[j, axis] + x[-1 - i, axis] * x[-1 - j, axis]
+    return products
+
+
+@numba.njit(parallel=True, fastmath=True, cache=True)
+def _whiten(
+    values: np.ndarray, history: np.ndarray, offsets: np.ndarray, filters: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Sums of squared whitened steps, (groups, models), and how often each order was used."""
+    models, dims = filters.shape[1], values.shape[1]
+    result = np.zeros((len(offsets) - 1, models))
+    orders = np.zeros((len(offsets) - 1, ORDER + 1))
+    for group in numba.prange(len(offsets) - 1):
+        squares, end = result[group], offsets[group + 1]
+        while end > offsets[group]:  # a gap-free run at a time
+            count = history[end - 1] + 1
+            order = min(count - 1, ORDER)
+            taps = filters[order * (order + 1) // 2 :][: order + 1]
+            weighted = _lagged_products(values[end - count : end], order) @ taps
+            for i in range(order + 1):
+                orders[group, i] += dims * (1 if i < order else count - order)
+                for model in range(models):
+                    squares[model] += taps[i, model] * weighted[i, model]
+            end -= count
+    return result, orders
