@@ -13,13 +13,12 @@ from torch.nn import functional
 
 from sptlab.methods.local import features, rows
 from sptlab.methods.local.labels import IMMOBILE, MOST_POPULATIONS, STATES
-from sptlab.methods.local.simulate import TRUTH
+from sptlab.methods.local.simulate import QUANTITIES
 from sptlab.nn.base import Network, Prediction
 from sptlab.options import Options
 from sptlab.simulate.batch import Batch
 
-QUANTITIES = TRUTH[:5]  # each is given as three quantiles
-LEVELS = (0.05, 0.5, 0.95)
+LEVELS = (0.05, 0.5, 0.95)  # each of `QUANTITIES` is given as these quantiles
 OUTPUTS = (len(QUANTITIES) * len(LEVELS), len(STATES), MOST_POPULATIONS, 1, 1)
 # Each attention head's loss of score per cell of distance, towards the past and the future.
 SLOPES = ((0.4, 30.0), (30.0, 0.4), (0.08, 30.0), (30.0, 0.08), (0.05, 0.05), (0.0, 0.0))
@@ -27,7 +26,7 @@ HEAD_WIDTH = 16
 CLUSTERS, CLUSTER_WIDTH = 8, 16
 NEARBY = 3  # frames; as a help in learning, the network also says if a change is this near
 # The weights in the loss of `QUANTITIES`, and of the state, the count of states and the changes.
-QUANTITY_WEIGHTS = (3.0, 1.0, 1.0, 0.4, 0.15)
+QUANTITY_WEIGHTS = (2.6, 0.9, 0.15, 0.8, 0.35, 0.05, 0.15)
 STATE_WEIGHT, COUNT_WEIGHT, CHANGE_WEIGHT, NEARBY_WEIGHT = 0.7, 0.05, 6.0, 1.0
 
 
@@ -139,7 +138,7 @@ class LocalNetwork(Network):
         self.attentions = nn.ModuleList(Attention(coarse) for _ in layers)
         self.up = nn.Linear(coarse, rows.STRIDE * fine, bias=False)
         self.decoder = nn.ModuleList(Convolution(fine, fine, step) for step in plan.decoder)
-        self.head = silent(fine, 32)  # a round number of outputs suits a GPU; some are idle
+        self.head = silent(fine, sum(OUTPUTS))
 
         cells = torch.arange(rows.ROW // rows.STRIDE)
         ahead, slopes = cells - cells[:, None], torch.tensor(SLOPES)[..., None, None]
@@ -176,8 +175,7 @@ class LocalNetwork(Network):
         frames = frames + self.up(normalise(cells)).view_as(frames)
         for block in self.decoder:
             frames = frames + block(frames, inside)
-        outputs = self.head(frames).float()[..., : sum(OUTPUTS)]
-        raw, state, count, change, nearby = outputs.split(OUTPUTS, -1)
+        raw, state, count, change, nearby = self.head(frames).float().split(OUTPUTS, -1)
         below, median, above = raw.unflatten(-1, (-1, len(LEVELS))).unbind(-1)
         lower, upper = functional.softplus(below - 1), functional.softplus(above - 1)
         quantiles = torch.stack([median - lower, median, median + upper], -1)

@@ -7,7 +7,8 @@ import torch
 from numpy import ndarray
 
 from sptlab.methods.local import rows
-from sptlab.methods.local.network import QUANTITIES, LocalNetwork
+from sptlab.methods.local.network import LocalNetwork
+from sptlab.methods.local.simulate import LONG_LAG, QUANTITIES
 from sptlab.parallel import progress
 from sptlab.tracks import Tracks
 
@@ -17,7 +18,7 @@ OVERLAP = 64  # frames that the window of a long track has to either side of tho
 
 @dataclass(frozen=True)
 class Reading:
-    """What the network says of each point. Lengths are in the tracks' unit, and time in frames.
+    """What the network says of each point. Lengths and times are in the tracks' units.
 
     The first five are (points, 3): the 5%, 50% and 95% quantiles. Those of α and K suppose that the
     point is not immobile.
@@ -97,12 +98,30 @@ def read(
         group_of[point] = group
 
     value = dict(zip(QUANTITIES, result.pop("quantiles").transpose(1, 0, 2), strict=True))
+    rate = -np.log(tracks.dt)[tracks.owner, None]
+    own, of_state = (
+        _per_time_unit(value[f"{of}alpha"], value[f"{of}K"], value[f"{of}long_K"], rate)
+        for of in ("", "state_")
+    )
     return Reading(
         alpha=value["alpha"].clip(0, 2),
-        log_K=value["K"] + 2 * np.log(unit),
+        log_K=own + 2 * np.log(unit),
         state_alpha=value["state_alpha"].clip(0, 2),
-        state_log_K=value["state_K"] + 2 * np.log(unit),
+        state_log_K=of_state + 2 * np.log(unit),
         log_noise=value["noise"] + np.log(unit),
         group=group_of,
         **result,
     )
+
+
+def _per_time_unit(alpha: ndarray, log_K: ndarray, long_K: ndarray, rate: ndarray) -> ndarray:
+    """Quantiles of ln K + α·`rate`: K per second^α, if `rate` is ln(frames per second).
+
+    The variance of that sum is a parabola in `rate`. The network gives its height at 0 and at
+    `LONG_LAG`, and the variance of α is its curvature.
+    """
+    of_alpha, of_K, of_long = ((values - values[:, 1:2]) ** 2 for values in (alpha, log_K, long_K))
+    share = rate / LONG_LAG
+    square = (1 - share) * of_K + share * of_long + rate * (rate - LONG_LAG) * of_alpha
+    square = np.maximum(square, (np.sqrt(of_K) - np.abs(rate) * np.sqrt(of_alpha)) ** 2)
+    return log_K[:, 1:2] + rate * alpha[:, 1:2].clip(0, 2) + np.sqrt(square) * [-1, 0, 1]

@@ -22,7 +22,10 @@ SETTLING = 60  # frames that half of the movies wait, for binding to near its st
 FEWEST_PARTICLES = 12  # so that even a small movie has neighbours
 
 # The truth of a slot, after its inputs. K and the noise are logarithms, in the network's unit.
-TRUTH = ("alpha", "K", "state_alpha", "state_K", "noise", "state", "change", "populations")
+# `long_K` is ln K + LONG_LAG·(α - 1). Its doubt tells how the errors of α and K go together.
+QUANTITIES = ("alpha", "K", "long_K", "state_alpha", "state_K", "state_long_K", "noise")
+TRUTH = (*QUANTITIES, "state", "change", "populations")
+LONG_LAG = 4.0  # the logarithm of 55 frames, which is about a second on many cameras
 LOWEST_NOISE = 0.01  # in typical steps; less is as good as none
 
 
@@ -120,18 +123,19 @@ class Movies(Simulation):
 def truth_table(tracks: Tracks, unit: float) -> np.ndarray:
     """What the network learns of each point, (points, `TRUTH`), with lengths in `unit`.
 
-    `state_alpha` and `state_K` are means over the experiment's points in the same state.
+    Those that begin with `state_` are means over the experiment's points in the same state.
     """
     truth = tracks.channels
     table = np.empty((len(TRUTH), len(tracks.frames)), np.float32)
     table[0] = truth["alpha"]
     table[1] = np.log(np.where(truth["state"] == IMMOBILE, 1.0, truth["K"] / unit**2))
     counts = np.bincount(truth["population"], minlength=MOST_POPULATIONS)
-    for column in (0, 1):
+    table[2] = table[1] + LONG_LAG * (table[0] - 1)
+    for column in range(3):
         sums = np.bincount(truth["population"], table[column], MOST_POPULATIONS)
-        table[2 + column] = (sums / np.maximum(counts, 1))[truth["population"]]
-    table[4] = np.log(max(truth[NOISE][0] / unit, LOWEST_NOISE))
-    table[5] = truth["state"]
-    table[6] = np.diff(truth["segment"], prepend=0) > 0
-    table[7] = np.count_nonzero(counts > 0.01 * counts.sum()) - 1
+        table[3 + column] = (sums / np.maximum(counts, 1))[truth["population"]]
+    table[6] = np.log(max(truth[NOISE][0] / unit, LOWEST_NOISE))
+    table[7] = truth["state"]
+    table[8] = np.diff(truth["segment"], prepend=0) > 0
+    table[9] = np.count_nonzero(counts > 0.01 * counts.sum()) - 1
     return table.T
