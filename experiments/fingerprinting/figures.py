@@ -6,7 +6,7 @@ from functools import cache
 import sptlab
 from sptlab.analysis.result import Result
 from sptlab.evaluation.base import per_track
-from sptlab.methods.fingerprint import describe
+from sptlab.methods.fingerprint import plots as fingerprint_plots
 from sptlab.methods.fingerprint.states import step_lengths
 from sptlab.report.charts import bars
 
@@ -35,7 +35,7 @@ def fig2(lab: Lab, sheet: Sheet) -> None:
             evaluator = run.evaluator.model_copy(update={"names": names})
             plots = evaluator.plots({"model": run.predict()}, run.data.test)
             labels = per_track([pool], "label").astype(int)
-            plots |= describe.raw(pool, step_lengths(pool), labels, names)
+            plots |= fingerprint_plots.steps_and_examples(pool, step_lengths(pool), labels, names)
             for plot in ("steps", "examples", "histograms", "pca", "confusion"):
                 sheet.panel(plots[plot], f"{kind}, {run.recipe}")
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sptlab.methods.fingerprint.simulate import Variants
+from sptlab.methods.fingerprint.simulate import VariantsData
 from sptlab.tracks import MICRON, Source, Tracks
 from sptlab.training.config import build, compose
 
@@ -34,7 +34,7 @@ def simulated(system: str, share: float, seed: int) -> Tracks:
     """With that `share` of the paper's number of tracks, and the condition as their label."""
     conditions = SYSTEMS[system]
     variants = {name: {"occupancy": o, "alpha": a} for name, (_, o, a) in conditions.items()}
-    data: Variants = build(
+    data: VariantsData = build(
         compose(["data=variants_speed"])["data"] | {"variants": variants}, "data"
     )
     counts = [max(round(share * count), FEWEST) for count, _, _ in conditions.values()]

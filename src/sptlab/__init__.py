@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # editors read this list, and Python reads the one below
     from sptlab.methods.calibrate import calibrate as calibrate
     from sptlab.methods.changepoint import changepoint as changepoint
     from sptlab.methods.fingerprint import fingerprint as fingerprint
-    from sptlab.methods.fingerprint.transformer import FingerprintFeatures as FingerprintFeatures
+    from sptlab.methods.fingerprint.model import FingerprintFeatures as FingerprintFeatures
     from sptlab.methods.hurst import hurst as hurst
     from sptlab.methods.msd import msd as msd
     from sptlab.methods.segment import segment as segment
@@ -28,7 +28,7 @@ if TYPE_CHECKING:  # editors read this list, and Python reads the one below
     __version__: str
 
 _MODULES = {
-    "FingerprintFeatures": "methods.fingerprint.transformer",
+    "FingerprintFeatures": "methods.fingerprint.model",
     "Result": "analysis",
     "Run": "training.record",
     "SptlabError": "errors",

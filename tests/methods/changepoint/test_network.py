@@ -3,7 +3,7 @@ import pytest
 
 import sptlab
 from sptlab import SptlabError, Tracks
-from sptlab.methods.changepoint.evaluator import ChangePoint
+from sptlab.methods.changepoint.evaluator import ChangePointEvaluator
 
 SMALL = ["data.steps=300", "data.test_size=200", "data.validation_size=20", "trainer.validations=1"]
 
@@ -13,7 +13,7 @@ def test_scores_by_hand():
     process = np.repeat([[0], [0], [1]], 5, axis=1)
     truth = Tracks.from_stack(np.zeros((3, 5, 1)), {"anomalous": true, "process": process})
     predicted = np.array([[1, 1, 1, 0, 0], [0, 0, 0, 0, 0], [1, 0, 0, 0, 0]], float)
-    assert ChangePoint().score({"anomalous": predicted.ravel()}, [truth]) == pytest.approx(
+    assert ChangePointEvaluator().score({"anomalous": predicted.ravel()}, [truth]) == pytest.approx(
         {"accuracy": 9 / 12, "rmse": np.sqrt(5 / 3), "bias": -1 / 3}
         | {"accuracy_fbm": 3 / 4, "accuracy_brownian": 1, "accuracy_sbm": 2 / 4}
     )

@@ -5,7 +5,7 @@ from scipy import stats
 from sptlab import Tracks
 from sptlab.methods.changepoint.baselines import anomalous_points, likelihood_split
 from sptlab.methods.changepoint.linear_regime import Regime
-from sptlab.methods.changepoint.transition_times import TransitionTimes
+from sptlab.methods.changepoint.transitions import TransitionTimes
 
 
 def test_censored_times_agree_with_scipy():

@@ -17,10 +17,9 @@ from sklearn.preprocessing import StandardScaler
 import sptlab
 from sptlab import FingerprintFeatures, Tracks
 from sptlab.evaluation.metrics import confusions, macro_f1
-from sptlab.methods.fingerprint.diameter import diameters
-from sptlab.methods.fingerprint.features import ADDED, PAPER, track_features
-from sptlab.methods.fingerprint.folds import Permutation, Split
-from sptlab.methods.fingerprint.ranking import Discriminant
+from sptlab.methods.fingerprint.comparison import FoldSplit, PermutationTest
+from sptlab.methods.fingerprint.features import ADDED, PAPER, diameters, track_features
+from sptlab.methods.fingerprint.model import Discriminant
 from sptlab.methods.fingerprint.states import StepStates, step_lengths
 from sptlab.stats.hmm import Chain
 
@@ -150,7 +149,7 @@ def test_the_discriminant_and_f1_are_those_of_scikit_learn():
 @pytest.mark.parametrize(("each", "others"), [(2, 2), (3, 9), (4, 34)])
 def test_few_movies_have_few_other_labellings(each, others):
     rng, movies = np.random.default_rng(0), np.repeat(np.arange(2 * each), 7)
-    split = Split.of(movies % 2, movies, rng)
+    split = FoldSplit.of(movies % 2, movies, rng)
     permuted = list(split.permuted(199, rng))
     assert len(permuted) == others
     for other in [split, *permuted]:
@@ -166,5 +165,7 @@ def test_p_values_are_uniform_for_meaningless_labels(design):
     for _ in range(60):
         values = rng.normal(size=(100, 3)) + 2 * rng.normal(size=(10, 3))[movies]
         labels = movies % 2 if design == "movies" else (rng.random(100) < 0.2 + movies / 15) * 1
-        found.append(Permutation.test(values, Split.of(labels, movies, rng), 19, rng).p_value)
+        found.append(
+            PermutationTest.test(values, FoldSplit.of(labels, movies, rng), 19, rng).p_value
+        )
     assert np.mean(found) == pytest.approx(0.52, abs=0.11)

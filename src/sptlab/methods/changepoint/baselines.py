@@ -1,4 +1,4 @@
-"""One change point in each track: from labels, and by maximum likelihood."""
+"""Classical estimates of one change point in each track."""
 
 import numba
 import numpy as np
@@ -10,10 +10,10 @@ SHORTEST = 10  # steps on each side of a change that the likelihood can find
 
 @numba.njit(cache=True)
 def anomalous_points(anomalous: np.ndarray, offsets: np.ndarray, level: float = 0.5) -> np.ndarray:
-    """How many points of each track come before its change: all of them if it never turns.
+    """Count each track's points before its change: all of them if it never turns normal.
 
-    It is the split that best parts probabilities above `level` from those below. Where they only
-    fall, it is the 1 - level quantile of the change point.
+    It is the split that best separates probabilities above `level` from those below. Where they
+    only fall, it is the 1 - level quantile of the change point.
     """
     counts = np.zeros(len(offsets) - 1, np.int64)
     for track in range(len(counts)):
@@ -26,7 +26,9 @@ def anomalous_points(anomalous: np.ndarray, offsets: np.ndarray, level: float = 
 
 
 def likelihood_split(tracks: Tracks) -> dict[str, np.ndarray]:
-    """The likeliest switch from steps of one variance and one lag-1 correlation to white steps of
+    """Label steps by a maximum-likelihood change point.
+
+    The likeliest switch from steps of one variance and one lag-1 correlation to white steps of
     another variance. The tracks have one length and no gaps.
     """
     steps = np.diff(tracks.positions.reshape(len(tracks), -1, tracks.dims), axis=1)

@@ -21,8 +21,8 @@ CLASSES = ("normal", "anomalous")
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """A row for each track."""
+class ChangeErrors:
+    """Predicted against true change points, with a row for each track."""
 
     counts: np.ndarray  # (tracks, 2, 2) of steps, by true class and then by predicted class
     true: np.ndarray  # change points, in steps
@@ -31,6 +31,7 @@ class Comparison:
 
     @classmethod
     def of(cls, prediction: Prediction, truth: list[Tracks]) -> Self:
+        """Compare a prediction of `anomalous` with the labels of the test set."""
         anomalous = column(prediction, "anomalous", "model")
         true = np.concatenate([column(part.channels, "anomalous", "data") for part in truth])
         offsets = np.append(0, np.concatenate([part.lengths for part in truth]).cumsum())
@@ -50,9 +51,11 @@ class Comparison:
         return {name: self.counts[names == name].sum(axis=0) for name in np.unique(names)}
 
 
-class ChangePoint(Evaluator):
+class ChangePointEvaluator(Evaluator):
+    """Scores the per-step accuracy, and the error of the change point in steps."""
+
     def score(self, prediction: Prediction, truth: list[Tracks]) -> dict[str, float]:
-        compared = Comparison.of(prediction, truth)
+        compared = ChangeErrors.of(prediction, truth)
         scores = {
             "accuracy": _accuracy(compared.counts.sum(axis=0)),
             "rmse": rmse(compared.estimate, compared.true),
@@ -62,7 +65,9 @@ class ChangePoint(Evaluator):
         return scores | {f"accuracy_{name}": _accuracy(m) for name, m in confusions.items()}
 
     def plots(self, predictions: Mapping[str, Prediction], truth: list[Tracks]) -> dict[str, Plot]:
-        each = {name: Comparison.of(prediction, truth) for name, prediction in predictions.items()}
+        each = {
+            name: ChangeErrors.of(prediction, truth) for name, prediction in predictions.items()
+        }
         plots = {
             f"confusion_{process}": confusion(matrix[None], CLASSES, f"class of {process} steps")
             for process, matrix in next(iter(each.values())).confusions().items()
@@ -75,7 +80,7 @@ def _accuracy(matrix: np.ndarray) -> float:
     return float(np.trace(matrix) / matrix.sum())
 
 
-def _draw_errors(each: Mapping[str, Comparison], ax: Axes) -> None:
+def _draw_errors(each: Mapping[str, ChangeErrors], ax: Axes) -> None:
     edges = np.linspace(-205, 205, 42)
     for name, compared in each.items():
         errors = (compared.estimate - compared.true).clip(-200, 200)

@@ -1,4 +1,9 @@
-"""Sequence-to-sequence networks that tell, for each step, whether diffusion is still anomalous."""
+"""Networks that give each step's probability that diffusion is still anomalous.
+
+`StepByStep` is the LSTM of "Sequence-to-Sequence Change-Point Detection in Single-Particle
+Trajectories via Recurrent Neural Network for Measuring Self-Diffusion". `OneChange` is the default.
+It reads `block_features`, which are invariant to shift, rotation, mirroring and scale.
+"""
 
 import math
 from itertools import pairwise
@@ -12,15 +17,90 @@ from torch import nn
 from torch.nn.functional import cross_entropy, pad
 
 from sptlab.errors import SptlabError
-from sptlab.methods.changepoint.features import WIDTH, block_edges, block_features
 from sptlab.methods.changepoint.simulate import standardised
 from sptlab.nn.base import Network, Prediction
 from sptlab.options import Options
 from sptlab.simulate.batch import Batch
 from sptlab.tracks import Tracks
 
+LAGS = (1, 2, 3)  # of products between steps
+SPANS = (1, 3, 9)  # blocks over which a displacement is taken, behind the edge and ahead of it
+MOMENTS = 2 + len(LAGS)
+WIDTH = 3 * MOMENTS + 2 * len(SPANS) + 9
 
-class Architecture(Options):
+
+def block_edges(steps: torch.Tensor, block: int) -> torch.Tensor:
+    """Return the first step of each block, and the end. Blocks differ by one step at most."""
+    length = steps.shape[-1]
+    count = max(round(length / block), 1)
+    return torch.arange(count + 1, device=steps.device) * length // count
+
+
+def block_features(steps: torch.Tensor, edges: torch.Tensor) -> torch.Tensor:
+    """Compute the input at each block edge: (tracks, dims, steps) to (tracks, edges, WIDTH)."""
+    _, dims, length = steps.shape
+    steps = steps / steps.abs().amax((1, 2), keepdim=True).clamp(min=1e-30)
+    steps = steps / steps.square().mean((1, 2), keepdim=True).sqrt().clamp(min=1e-30)
+    path = pad(steps.cumsum(-1), (1, 0))[..., edges]
+    time = edges.float()
+    context = [
+        time / length * 2 - 1,
+        ((time + 3) / 300).log() / 2,
+        ((length - time + 3) / 300).log() / 2,
+        time * 0 + math.log(length / 1000),
+        time * 0 + dims - 2,
+        (edges == 0).float(),
+        (edges == length).float(),
+    ]
+    features = [
+        *_moments(steps, path, edges).unbind(1),
+        *_excursions(path, time),
+        *(column.expand(len(steps), -1) for column in context),
+    ]
+    return torch.stack(features, -1)
+
+
+def _moments(steps: torch.Tensor, path: torch.Tensor, edges: torch.Tensor) -> torch.Tensor:
+    """Step size and correlations of the next block, of all before the edge, and of all after."""
+    products = [pad((steps[..., n:] * steps[..., :-n]).mean(1), (n, 0)) for n in LAGS]
+    per_step = torch.stack([steps.square().mean(1), *products], 1)
+    before = pad(per_step.cumsum(-1), (1, 0))[..., edges]
+    leaps = pad(path.diff().square().mean(1, keepdim=True).cumsum(-1), (1, 0))
+    before = torch.cat([before, leaps], 1)
+
+    def described(sums: torch.Tensor, count: torch.Tensor, gain: float) -> torch.Tensor:
+        # One ideal Brownian step is added, so that an empty stretch reads as normal.
+        energy = sums[:, :1].clamp(min=0) + 1
+        size, spread = energy / (count + 1), (sums[:, -1:].clamp(min=0) + 1) / energy
+        return gain * torch.cat([size.log(), 2 * sums[:, 1:-1] / energy, spread.log() / 2], 1)
+
+    block = described(pad(before.diff(), (0, 1)), pad(edges.diff(), (0, 1)), 1.5)
+    after = described(before[..., -1:] - before, edges[-1] - edges, 2)
+    return torch.cat([block, described(before, edges, 2), after], 1)
+
+
+def _excursions(path: torch.Tensor, time: torch.Tensor) -> list[torch.Tensor]:
+    """How far the particle gets, which is what confinement limits."""
+
+    def scaled(displacement: torch.Tensor, duration: torch.Tensor) -> torch.Tensor:
+        return ((displacement.square().mean(1) + 0.1) / (duration + 0.1) + 0.01).log() / 2
+
+    index = torch.arange(len(time), device=time.device)
+    others = [(index + sign * span).clamp(0, len(time) - 1) for span in SPANS for sign in (-1, 1)]
+    near = [scaled(path[..., other] - path, (time[other] - time).abs()) for other in others]
+    centre = pad(path.cumsum(-1)[..., :-1] / index[1:], (1, 0))  # of the edges so far
+    away = (path - centre).square().mean(1)
+    usual = pad(away.cumsum(-1)[..., :-1] / index[1:], (1, 0))
+    return [
+        *near,
+        ((away + 0.1) / (usual + 0.1) + 0.1).log() / 2,
+        (usual / (time + 1) + 1e-4).log() / 2 + 1,
+    ]
+
+
+class ChangeArchitecture(Options):
+    """The hyperparameters of `ChangeNetwork`."""
+
     block: PositiveInt | None  # steps that are summed up in one input; None feeds them one by one
     recurrent: list[PositiveInt] = Field(min_length=1)  # LSTM widths
     dropout: float = Field(ge=0, lt=1)
@@ -29,7 +109,7 @@ class Architecture(Options):
 
 
 class _Lstm(nn.Module):
-    def __init__(self, width: int, plan: Architecture, directions: int) -> None:
+    def __init__(self, width: int, plan: ChangeArchitecture, directions: int) -> None:
         super().__init__()
         inputs = [width, *(directions * size for size in plan.recurrent)]
         self.layers = nn.ModuleList(
@@ -45,9 +125,9 @@ class _Lstm(nn.Module):
 
 
 class StepByStep(nn.Module):
-    """The paper's: reads standardised steps forward in time, and classifies each on its own."""
+    """The paper's LSTM, which reads standardised steps forward in time and classifies each."""
 
-    def __init__(self, plan: Architecture) -> None:
+    def __init__(self, plan: ChangeArchitecture) -> None:
         super().__init__()
         self.lstm = _Lstm(1, plan, directions=1)
         # The signal lies in products of steps. From torch's small first weights the gates are all
@@ -67,16 +147,18 @@ class StepByStep(nn.Module):
         return self.lstm(standardised(steps).mT).mT
 
     def loss(self, steps: torch.Tensor, anomalous: torch.Tensor) -> torch.Tensor:
+        """Cross-entropy of the class of each step."""
         return cross_entropy(self(steps), anomalous.long())
 
     def anomalous(self, steps: torch.Tensor) -> torch.Tensor:
+        """Each step's probability of being anomalous, (tracks, steps)."""
         return self(steps).softmax(1)[:, 1]
 
 
 class OneChange(nn.Module):
-    """Reads blocks of steps both ways, and gives the distribution of a single change point."""
+    """A bidirectional LSTM on blocks of steps that gives the distribution of one change point."""
 
-    def __init__(self, plan: Architecture, block: int) -> None:
+    def __init__(self, plan: ChangeArchitecture, block: int) -> None:
         super().__init__()
         self.block, self.lstm = block, _Lstm(WIDTH, plan, directions=2)
         self.cautious_below = plan.cautious_below
@@ -90,12 +172,14 @@ class OneChange(nn.Module):
         return pad(evidence[:, :-1].cumsum(1), (1, 0)) / 4 + 4 * own
 
     def loss(self, steps: torch.Tensor, anomalous: torch.Tensor) -> torch.Tensor:
+        """Cross-entropy of the position of the change point."""
         edges = block_edges(steps, self.block)
         # A change inside a block is shared between its two edges, by nearness.
         share = ((anomalous.sum(1, keepdim=True) - edges[:-1]) / edges.diff()).clamp(0, 1)
         return cross_entropy(self(steps, edges), pad(share, (1, 0), value=1) - pad(share, (0, 1)))
 
     def anomalous(self, steps: torch.Tensor) -> torch.Tensor:
+        """Each step's probability of lying before the change, (tracks, steps)."""
         edges = block_edges(steps, self.block)
         logits = self(steps, edges)
         # Raising the odds of "from the start" keeps false alarms as rare as in longer tracks.
@@ -105,13 +189,15 @@ class OneChange(nn.Module):
 
 
 class ChangeNetwork(Network):
-    architecture: Architecture
+    """A network that estimates `anomalous`, a probability for every point of a track."""
+
+    architecture: ChangeArchitecture
     targets = ("anomalous",)
     points_at_once = 100_000  # long tracks: fewer would leave an LSTM step too little to do
 
     def __init__(self, **architecture: Any) -> None:
         super().__init__()
-        plan = self.architecture = Architecture.parse(architecture)
+        plan = self.architecture = ChangeArchitecture.parse(architecture)
         self.reader = OneChange(plan, plan.block) if plan.block else StepByStep(plan)
 
     def loss(self, batch: Batch) -> torch.Tensor:

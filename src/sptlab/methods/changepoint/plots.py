@@ -22,7 +22,7 @@ NORMAL, ANOMALOUS = "C0", "C1"
 
 
 @dataclass(frozen=True)
-class Units:
+class PlotUnits:
     """Of the figures: their names, and how many of them make one of the tracks' own."""
 
     length: str
@@ -51,7 +51,7 @@ def describe(
     lag: int | None,
     diffusion: float,
 ) -> dict[str, Plot]:
-    plots, units = {}, Units.of(tracks)
+    plots, units = {}, PlotUnits.of(tracks)
     start *= units.times
     if found:
         plots["tracks"] = Plot(
@@ -89,7 +89,7 @@ def _thinned(count: int) -> slice:
     return slice(None, None, count // MOST_POINTS + 1)
 
 
-def _draw_tracks(found: Transitions, units: Units, ax: "Axes") -> None:
+def _draw_tracks(found: Transitions, units: PlotUnits, ax: "Axes") -> None:
     shown = np.zeros(len(found.tracks), dtype=bool)
     shown[np.linspace(0, len(shown) - 1, MOST_TRACKS).astype(int)] = True
     tracks, top = found.tracks.select(shown), 0.0
@@ -112,14 +112,14 @@ def _mark_start(start: float, ax: "Axes") -> None:
         ax.legend()
 
 
-def _draw_turned(found: Transitions, units: Units, start: float, ax: "Axes") -> None:
+def _draw_turned(found: Transitions, units: PlotUnits, start: float, ax: "Axes") -> None:
     frames = np.linspace(0, elapsed(found.tracks).max(), MOST_POINTS)
     ax.plot(frames * found.tracks.dt[0] * units.times, found.times.by(frames))
     _mark_start(start, ax)
     ax.set(xlabel=units.since_start, ylabel="share that is normal", ylim=(-0.02, 1.02))
 
 
-def _draw_density(found: Transitions, units: Units, table: pd.DataFrame, ax: "Axes") -> None:
+def _draw_density(found: Transitions, units: PlotUnits, table: pd.DataFrame, ax: "Axes") -> None:
     edges = np.append(table["start"], table["end"].iloc[-1]) * units.times
     ax.stairs(table["density"] / units.times, edges, fill=True, label="change points")
     time, dt = np.linspace(0, edges[-1], 200), found.tracks.dt[0] * units.times
@@ -130,7 +130,7 @@ def _draw_density(found: Transitions, units: Units, table: pd.DataFrame, ax: "Ax
     ax.legend()
 
 
-def _draw_ensemble(units: Units, table: pd.DataFrame, start: float, ax: "Axes") -> None:
+def _draw_ensemble(units: PlotUnits, table: pd.DataFrame, start: float, ax: "Axes") -> None:
     table = table.iloc[_thinned(len(table))]
     time, msd = table["time"] * units.times, table["msd"] * units.lengths**2
     ax.plot(time, msd, color=ANOMALOUS)
@@ -139,7 +139,7 @@ def _draw_ensemble(units: Units, table: pd.DataFrame, start: float, ax: "Axes") 
     ax.set(xlabel=units.since_start, ylabel=f"MSD ({units.length}²)")
 
 
-def _draw_msd(units: Units, table: pd.DataFrame, lag: int, slope: float, ax: "Axes") -> None:
+def _draw_msd(units: PlotUnits, table: pd.DataFrame, lag: int, slope: float, ax: "Axes") -> None:
     """Up to five times the last fitted lag, to show whether the line holds beyond it."""
     table = table[table["lag"] <= 5 * lag * MULTIPLES[-1]]
     offset = (table["msd"] - slope * table["time"])[table["lag"].between(lag, lag * MULTIPLES[-1])]
@@ -151,7 +151,7 @@ def _draw_msd(units: Units, table: pd.DataFrame, lag: int, slope: float, ax: "Ax
 
 
 def _draw_slopes(
-    units: Units, table: pd.DataFrame, lag: int | None, diffusion: float, ax: "Axes"
+    units: PlotUnits, table: pd.DataFrame, lag: int | None, diffusion: float, ax: "Axes"
 ) -> None:
     value, high = (table[name] * units.diffusions for name in ("D", "D_q95"))
     ax.errorbar(table["min_lag"], value, high - value, fmt="o-", markersize=3)

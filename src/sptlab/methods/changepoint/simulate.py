@@ -18,7 +18,7 @@ Exponent = Annotated[float, Field(gt=0, lt=2)]
 
 
 class ChangeTimes(Options):
-    """When the motion turns Brownian, as a share of the track's length."""
+    """The distribution of the change point, as a share of the track's length."""
 
     uniform: Range[NonNegativeFloat] | None
     gaussian: tuple[NonNegativeFloat, PositiveFloat] | None  # mean and standard deviation
@@ -34,6 +34,7 @@ class ChangeTimes(Options):
         return self
 
     def draw(self, count: int, rng: torch.Generator) -> torch.Tensor:
+        """Draw change points between 0 (normal throughout) and 1 (never normal), (count, 1)."""
         share = uniform(self.uniform or (0, 1), count, rng)
         if self.gaussian:
             share = self.gaussian[0] + self.gaussian[1] * torch.special.ndtri(share)
@@ -41,8 +42,8 @@ class ChangeTimes(Options):
         return torch.where(fate < self.never, 1, share * (1 - fate > self.at_once)).clamp(0, 1)
 
 
-class Flaws(Options):
-    """How real tracks depart from the ideal ones. Each flaw strikes `share` of the tracks."""
+class StepFlaws(Options):
+    """Departures of real tracks from ideal ones. Each affects a `share` of the tracks."""
 
     share: Share
     contrast: Range[PositiveFloat]  # the anomalous part's step size over the Brownian part's
@@ -52,6 +53,7 @@ class Flaws(Options):
     def apply(
         self, steps: torch.Tensor, anomalous: torch.Tensor, rng: torch.Generator
     ) -> torch.Tensor:
+        """Return the steps, (tracks, dims, steps), with the flaws added."""
         count = len(steps)
         struck = [uniform((0, 1), count, rng) < self.share for _ in range(3)]
         contrast = (log_uniform(self.contrast, count, rng).log() * struck[0]).float()
@@ -62,8 +64,10 @@ class Flaws(Options):
         return steps + memory[..., None] * steps.roll(1, -1)
 
 
-class Transition(Simulation):
-    """Each track has its own process and change point; each batch, its own length and dimension.
+class TransitionData(Simulation):
+    """Simulated tracks whose anomalous motion turns Brownian at one step.
+
+    Each track has its own process and change point; each batch, its own length and dimension.
 
     A point is "anomalous" if the step that leaves it is. The last point is as the one before it.
     """
@@ -76,7 +80,7 @@ class Transition(Simulation):
     speed: Range[PositiveFloat]  # of directed motion, per axis
     change: ChangeTimes
     standardised: Share  # chance that a track's steps are brought to mean 0 and variance 1
-    flaws: Flaws | None
+    flaws: StepFlaws | None
 
     @property
     def domain(self) -> Domain:
@@ -139,7 +143,7 @@ class Transition(Simulation):
 
 
 def standardised(steps: torch.Tensor) -> torch.Tensor:
-    """Mean 0 on each axis and variance 1 over all, for steps (tracks, dims, steps)."""
+    """Scale steps, (tracks, dims, steps), to mean 0 on each axis and variance 1 over all."""
     centred = steps - steps.mean(-1, keepdim=True)
     return centred / centred.square().mean((1, 2), keepdim=True).sqrt().clamp(min=1e-30)
 

@@ -1,4 +1,4 @@
-"""Compare conditions, cluster tracks that have none, or apply a saved fingerprint."""
+"""The fingerprint analysis: compare conditions, cluster tracks, or apply a saved fingerprint."""
 
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -13,22 +13,21 @@ from sptlab.analysis.result import Estimate, Findings
 from sptlab.analysis.survey import Survey
 from sptlab.errors import SptlabError
 from sptlab.evaluation.metrics import confusions, macro_f1
-from sptlab.methods.fingerprint import describe, wording
-from sptlab.methods.fingerprint import plots as classes
+from sptlab.methods.fingerprint import plots as figures
+from sptlab.methods.fingerprint import report
 from sptlab.methods.fingerprint.clusters import cluster
-from sptlab.methods.fingerprint.comparison import Comparison
+from sptlab.methods.fingerprint.comparison import FOLDS, ClassComparison
 from sptlab.methods.fingerprint.conditions import UNKNOWN, Conditions, conditions_of
-from sptlab.methods.fingerprint.folds import FOLDS
-from sptlab.methods.fingerprint.measured import Measured
 from sptlab.methods.fingerprint.model import Fingerprint, Recipe
-from sptlab.methods.fingerprint.scales import check_scales
 from sptlab.methods.fingerprint.settings import Settings
-from sptlab.methods.fingerprint.states import StepStates
+from sptlab.methods.fingerprint.states import MeasuredTracks, StepStates
 from sptlab.report.confusion import confusion, shares
 from sptlab.report.figures import Plot
 from sptlab.stats.acquisition import Acquisition
 
 CONFIGS = {"default": "fingerprint.yaml", "paper": "fingerprint_paper.yaml"}
+IMPOSSIBLE = 300  # no camera follows steps so different at one frame rate; nm and µm are 1000 apart
+SUSPECT = 4  # a pixel is seldom over a quarter of a µm
 TITLES = {
     "ranking": "Features by their weight; auc is how well each separates two classes by itself",
     "confusion": "Confusion matrix",
@@ -39,7 +38,7 @@ TITLES = {
 
 
 @dataclass
-class Outcome:
+class _Outcome:
     """`columns` has a row for each usable track."""
 
     columns: pd.DataFrame
@@ -54,7 +53,7 @@ class Outcome:
 def run(survey: Survey, settings: Settings) -> Findings:
     saved = Fingerprint.load(settings.weights.expanduser()) if settings.weights else None
     conditions = conditions_of(survey, settings)
-    measured, usable = Measured.of(survey.tracks.select(survey.usable))
+    measured, usable = MeasuredTracks.of(survey.tracks.select(survey.usable))
     survey.skip(np.flatnonzero(survey.usable)[~usable], "no motion over two or three frames")
     if not len(measured):
         raise SptlabError(f"No track has a fingerprint; the first is skipped: {survey.skipped[0]}.")
@@ -74,7 +73,7 @@ def run(survey: Survey, settings: Settings) -> Findings:
     table = table.assign(label=text, predicted=table.get("predicted", ""))
     table["predicted"] = table["predicted"].fillna("")
     used = table.assign(file=every.index()["file"])[survey.usable]
-    found.tables["files"] = describe.by_file(used, "cluster" if "cluster" in used else "predicted")
+    found.tables["files"] = report.by_file(used, "cluster" if "cluster" in used else "predicted")
     state = np.full(len(every.frames), np.nan)
     if found.states:
         ends = np.isin(np.arange(len(every)), rows)[every.owner] & (every.run_length > 0)
@@ -105,8 +104,12 @@ def _predictions(probability: np.ndarray, names: list[str]) -> dict[str, np.ndar
 
 
 def _compare(
-    recipe: Recipe, every: Measured, conditions: Conditions, settings: Settings, notes: list[str]
-) -> Outcome:
+    recipe: Recipe,
+    every: MeasuredTracks,
+    conditions: Conditions,
+    settings: Settings,
+    notes: list[str],
+) -> _Outcome:
     names, known = conditions.names, conditions.labels != UNKNOWN
     measured, labels = every.select(known), conditions.labels[known]
     if settings.clusters:
@@ -121,14 +124,14 @@ def _compare(
     model = Fingerprint.fit(recipe, measured, labels, names, settings.seed)
     columns = model.features(every)[recipe.names]
     features = columns[known].reset_index(drop=True)
-    test = Comparison.of(model, measured, features, labels, settings)
+    test = ClassComparison.of(model, measured, features, labels, settings)
     probability, counts = model.probability(columns), test.counts
     probability[known] = test.probability
     columns = columns.assign(**_predictions(probability, names))
     columns["fold"] = pd.Series(test.split.folds, np.flatnonzero(known), "Int64")
 
-    sentence = wording.sentence(test, names, recipe.names)
-    length = [wording.length_note(test, measured.tracks.lengths, names)]
+    sentence = report.sentence(test, names, recipe.names)
+    length = [report.length_note(test, measured.tracks.lengths, names)]
     notes[:0] = [sentence, *length * test.length_separates]
     if not known.all():
         notes.append(f"{np.sum(~known)} tracks have no label. They are predicted, but not scored.")
@@ -147,7 +150,7 @@ def _compare(
             "p_equal_length", f"its p-value; the verdict: {test.verdict}", test.motion.p_value
         ),
     ]
-    summary, ranking, plots = describe.ranked(recipe, features, labels, names)
+    summary, ranking, plots = report.rank_features(recipe, features, labels, names)
     summary |= {
         "verdict": test.verdict,
         "sentence": sentence,
@@ -157,47 +160,51 @@ def _compare(
     }
     tables = {
         "ranking": ranking,
-        "confusion": describe.confusion_table(counts, names),
-        "features": describe.quartiles(features, labels, names),
+        "confusion": report.confusion_table(counts, names),
+        "features": report.quartiles(features, labels, names),
     }
     plots = {"confusion": confusion(counts, names, "condition")} | plots
-    plots |= describe.raw(measured.tracks, measured.steps, labels, names)
-    return Outcome(columns, model.states, model, estimates, summary, tables, plots)
+    plots |= figures.steps_and_examples(measured.tracks, measured.steps, labels, names)
+    return _Outcome(columns, model.states, model, estimates, summary, tables, plots)
 
 
-def _cluster(recipe: Recipe, measured: Measured, settings: Settings, notes: list[str]) -> Outcome:
+def _cluster(
+    recipe: Recipe, measured: MeasuredTracks, settings: Settings, notes: list[str]
+) -> _Outcome:
     states = StepStates.fit(measured.steps)
     features = measured.features(states, recipe.added)[recipe.names]
     labels, evidence = cluster(measured.own, settings.clusters, settings.seed)
     names = [f"cluster {k}" for k in range(labels.max() + 1)]
     origin = "as given" if settings.clusters else "as many as are clear"
-    found = Outcome(
+    found = _Outcome(
         features.assign(cluster=pd.array(labels, dtype="Int64")),
         states,
         None,
         [Estimate("clusters", f"groups of tracks with like features, {origin}", len(names))],
-        tables={"clusters": evidence, "features": describe.quartiles(features, labels, names)},
+        tables={"clusters": evidence, "features": report.quartiles(features, labels, names)},
     )
     sentence = "There are no conditions to compare, and the tracks form no clear clusters."
     if len(names) > 1:
         found.model = Fingerprint.fit(recipe, measured, labels, names, settings.seed)
-        found.summary, found.tables["ranking"], found.plots = describe.ranked(
+        found.summary, found.tables["ranking"], found.plots = report.rank_features(
             recipe, features, labels, names
         )
         sentence = (
             f"There are no conditions to compare. Of {len(names)} clusters, "
-            f"{wording.differences(features, labels, names)}. Clusters differ because they were "
+            f"{report.differences(features, labels, names)}. Clusters differ because they were "
             "sorted to, so they have no F1."
         )
     elif len(labels) > 3:
-        found.plots["pca"] = classes.components(recipe.scaled(features), labels, names)
+        found.plots["pca"] = figures.principal_components(recipe.scaled(features), labels, names)
     notes.insert(0, sentence)
     found.summary |= {"clusters": len(names), "sentence": sentence}
-    found.plots |= describe.raw(measured.tracks, measured.steps, labels, names)
+    found.plots |= figures.steps_and_examples(measured.tracks, measured.steps, labels, names)
     return found
 
 
-def _apply(model: Fingerprint, measured: Measured, given: Conditions, survey: Survey) -> Outcome:
+def _apply(
+    model: Fingerprint, measured: MeasuredTracks, given: Conditions, survey: Survey
+) -> _Outcome:
     model.header.acquisition.require(measured.tracks, "The fingerprint was")
     names, features = model.header.classes, model.features(measured)
     outside = model.unfamiliar(features)
@@ -221,7 +228,7 @@ def _apply(model: Fingerprint, measured: Measured, given: Conditions, survey: Su
         Estimate(f"share_{k}", f"of the tracks are most like {name}", shares[k])
         for k, name in enumerate(names)
     ]
-    found = Outcome(columns, model.states, None, estimates, {"classes": names})
+    found = _Outcome(columns, model.states, None, estimates, {"classes": names})
     survey.notes.append(
         "Each track gets the likeliest of the saved classes, even if it belongs to none. Classes "
         "that overlap share their tracks, so these shares are not those of a mixture."
@@ -232,8 +239,25 @@ def _apply(model: Fingerprint, measured: Measured, given: Conditions, survey: Su
         counts = confusions(labels[scored], predicted[scored], 0 * labels[scored], len(names))
         meaning = "macro F1 against these labels; too high if it learnt from these movies"
         estimates.insert(0, Estimate("f1", meaning, macro_f1(counts[0])))
-        found.tables["confusion"] = describe.confusion_table(counts, names)
+        found.tables["confusion"] = report.confusion_table(counts, names)
         found.plots["confusion"] = confusion(counts, names, "condition")
     shown = measured.select(known)
-    found.plots |= describe.raw(shown.tracks, shown.steps, predicted[known], names)
+    found.plots |= figures.steps_and_examples(shown.tracks, shown.steps, predicted[known], names)
     return found
+
+
+def check_scales(measured: MeasuredTracks) -> list[str]:
+    """Refuse, or note, files whose steps and whose fields of view differ by the same factor."""
+    tracks = measured.tracks
+    step = measured.own["meanSL"].groupby(tracks.source).median()
+    places = pd.Series(tracks.positions[tracks.offsets[:-1], 0]).groupby(tracks.source)
+    field, ends = places.max() - places.min(), [step.idxmax(), step.idxmin()]
+    ratio, (large, small) = step.max() / step.min(), (tracks.sources[k].name for k in ends)
+    fact = f"The steps of {large} are {ratio:.3g} times those of {small}"
+    mend = "Convert the files to one unit, or state each one's in its header, as in `x (nm)`."
+    if ratio > IMPOSSIBLE:
+        raise SptlabError(f"{fact}, so they must be in different units. {mend}")
+    wide, narrow = field[ends]
+    if ratio > SUSPECT and narrow > 0 and np.isclose(wide / narrow, ratio, rtol=0.5):
+        return [f"{fact}, and so is its field of view. Are they in different units? {mend}"]
+    return []

@@ -1,4 +1,4 @@
-"""Groups of tracks with like features, where there are no labels."""
+"""Clustering of unlabelled tracks by a Gaussian mixture of their features."""
 
 import warnings
 

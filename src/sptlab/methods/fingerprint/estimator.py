@@ -11,9 +11,9 @@ from sptlab.errors import SptlabError
 from sptlab.evaluation.base import Evaluator, per_track
 from sptlab.methods.fingerprint.evaluator import SCALED
 from sptlab.methods.fingerprint.features import FEWEST_POINTS
-from sptlab.methods.fingerprint.measured import Measured
 from sptlab.methods.fingerprint.model import Fingerprint, Recipe
-from sptlab.methods.fingerprint.simulate import Conditions, Fold, fold_name
+from sptlab.methods.fingerprint.simulate import LabelledSimulation, TrainingFold, fold_name
+from sptlab.methods.fingerprint.states import MeasuredTracks
 from sptlab.nn.base import Network, Prediction
 from sptlab.stats.acquisition import Acquisition
 from sptlab.tracks import Source, Tracks
@@ -24,16 +24,21 @@ from sptlab.training.trainer import FitContext
 
 
 class PerFold:
-    """The first fold's model is the run's own: it also predicts the tracks that are in no fold."""
+    """An estimator that holds a copy of another one for each cross-validation fold.
+
+    The first fold's model is the run's own: it also predicts the tracks that are in no fold.
+    """
 
     def __init__(self, estimator: Estimator) -> None:
         self.blank, self.models = estimator, dict[str, Estimator]()
 
     def fit(self, data: Data, evaluator: Evaluator, context: FitContext) -> None:
-        for k in range(len(data.test) if isinstance(data, Conditions) else 1):
+        for k in range(len(data.test) if isinstance(data, LabelledSimulation) else 1):
             own = replace(context, folder=_home(context.folder, k), loggers=[]) if k else context
             self.models[fold_name(k)] = model = deepcopy(self.blank)
-            model.fit(data.fold(k) if isinstance(data, Conditions) else data, evaluator, own)
+            model.fit(
+                data.fold(k) if isinstance(data, LabelledSimulation) else data, evaluator, own
+            )
 
     def predict(self, tracks: Tracks) -> Prediction:
         return self.models.get(tracks.sources[0].name, self.models[fold_name(0)]).predict(tracks)
@@ -48,12 +53,16 @@ def _home(folder: Path, fold: int) -> Path:
     return folder / "folds" / str(fold) if fold else folder
 
 
-class TrainedPerFold(PerFold):
+class NetworkPerFold(PerFold):
+    """A network that is trained once for each fold."""
+
     def __init__(self, network: Network, optimizer: dict[str, Any]) -> None:
         super().__init__(NetworkEstimator(network, optimizer))
 
 
-class Fingerprinter(PerFold):
+class FingerprintEstimator(PerFold):
+    """A fingerprint that is fitted once for each fold."""
+
     def __init__(self, recipe: dict[str, Any]) -> None:
         super().__init__(_Features(Recipe.parse(recipe)))
 
@@ -66,7 +75,7 @@ class _Features:
 
     def fit(self, data: Data, evaluator: Evaluator, context: FitContext) -> None:
         tracks, classes = _training(data)
-        measured, usable = Measured.of(tracks)
+        measured, usable = MeasuredTracks.of(tracks)
         labels = per_track([tracks], "label").astype(int)[usable]
         if len(classes) < 2 or len(np.unique(labels)) < len(classes):
             raise SptlabError(
@@ -83,7 +92,7 @@ class _Features:
                 tracks, sources=(Source("windows", dt=acquisition.dt),), unit=acquisition.unit
             )
         acquisition.require(tracks, "The fingerprint was")
-        measured, usable = Measured.of(tracks)
+        measured, usable = MeasuredTracks.of(tracks)
         if not usable.all():
             raise SptlabError(
                 f"{np.sum(~usable)} tracks to be scored do not move, or have under "
@@ -100,7 +109,7 @@ class _Features:
 
 def _training(data: Data) -> tuple[Tracks, list[str]]:
     """Tracks with a `label`, and the names of the classes."""
-    if isinstance(data, Fold):
+    if isinstance(data, TrainingFold):
         return data.training, data.classes
     if not (isinstance(data, RecordedData) and "label" in data.targets):
         raise SptlabError(

@@ -8,8 +8,8 @@ from pydantic import Field
 
 from sptlab.evaluation.base import Evaluator, column, per_track
 from sptlab.evaluation.metrics import confusions, macro_f1
-from sptlab.methods.fingerprint import plots as classes
-from sptlab.methods.fingerprint.ranking import Discriminant
+from sptlab.methods.fingerprint import plots as figures
+from sptlab.methods.fingerprint.model import Discriminant
 from sptlab.nn.base import Prediction
 from sptlab.report.confusion import confusion, shares
 from sptlab.report.figures import Plot
@@ -18,8 +18,11 @@ from sptlab.tracks import Tracks
 SCALED = "scaled_"  # before the name of a standardised feature
 
 
-class Folds(Evaluator):
-    """Each part of the truth is a fold. A prediction may hold each track's features too."""
+class CrossValidationEvaluator(Evaluator):
+    """Scores macro F1, accuracy and recall over the folds of a cross-validation.
+
+    Each part of the truth is a fold. A prediction may hold each track's features too.
+    """
 
     shrinkage: float = Field(ge=0, le=1)  # of the discriminant in the figures
     names: list[str]  # of the labels 0, 1, ... in the figures
@@ -43,7 +46,7 @@ class Folds(Evaluator):
         )
         if len(scaled) and np.ptp(labels):
             lda = Discriminant.of(scaled, labels, self.shrinkage)
-            plots |= classes.fingerprint(pd.DataFrame(prediction), scaled, labels, names, lda)
+            plots |= figures.class_differences(pd.DataFrame(prediction), scaled, labels, names, lda)
         return plots
 
     def _counts(self, prediction: Prediction, truth: list[Tracks]) -> np.ndarray:

@@ -1,4 +1,8 @@
-"""The features of a track that need no fit to other tracks, and the names of all of them."""
+"""The features that are measured on each track alone, and the names of all features.
+
+The 17 in `PAPER` are those of Pinholt et al., PNAS 118, e2104624118 (2021). docs/fingerprint.md
+defines each.
+"""
 
 from dataclasses import replace
 
@@ -7,8 +11,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from sptlab.methods.fingerprint.curve import curve_features
-from sptlab.methods.fingerprint.diameter import diameters
 from sptlab.stats.msd import spans
 from sptlab.stats.shape import principal_axes
 from sptlab.tracks import Tracks
@@ -24,11 +26,18 @@ ADDED = (*OF_STEPS, *RESCALED)
 SIZES = ("D", "meanSL", "meanMSD", "minSL", "N", "tau")  # positive, and spread over decades
 STRETCH = 5  # steps in the slowest stretch
 FEWEST_POINTS = 8  # for three lags, which a power law needs if it is to be tested
+EVERY_LAG = 500  # beyond it lags grow by 3%, so that the work is N log N
+COLUMNS = ("alpha", "amplitude", "chi2", "lags", "gaussianity", "MSDratio", "rise", "meanMSD")
+SHORT = 2000  # points, up to which any pair may be tried
+DIRECTIONS = SHORT // 2
 
 
 def track_features(tracks: Tracks) -> pd.DataFrame:
-    """A row per track, in its units. The row is NaN for a track that has too few points, no
-    motion, or no two steps in a row."""
+    """Compute the features that need no fit to other tracks.
+
+    A row per track, in its units. The row is NaN for a track that has too few points, no motion, or
+    no two steps in a row.
+    """
     usable = (tracks.lengths >= FEWEST_POINTS) & ~np.isin(range(len(tracks)), list(tracks.faults))
     names = [name for name in (*PAPER, *OF_STEPS) if name not in OF_STATES]
     table = np.full((len(tracks), len(names)), np.nan)
@@ -103,3 +112,166 @@ def _dot(axes: tuple[np.ndarray, ...], i: int, j: int) -> float:
     for axis in axes:
         total += (axis[i] - axis[i - 1]) * (axis[j] - axis[j - 1])
     return total
+
+
+def curve_features(axes: np.ndarray, frames: np.ndarray, offsets: np.ndarray) -> dict:
+    """Compute the features of each track's time-averaged MSD at lags 1 to N/2 − 1.
+
+    The MSD is `amplitude` · lag^`alpha`, and `rise` is m(2) − m(1). `axes` is (dims, points).
+    """
+    lags = [1]
+    while lags[-1] < np.diff(offsets).max():
+        lags.append(lags[-1] + (1 if lags[-1] < EVERY_LAG else lags[-1] // 32))
+    # As a tuple, the axes have a number that Numba knows, and it can vectorise over the points.
+    table = _all_tracks(tuple(axes), frames, offsets, np.array(lags))
+    return dict(zip(COLUMNS, table.T, strict=True))
+
+
+@numba.njit(parallel=True, cache=True, error_model="numpy")
+def _all_tracks(
+    axes: tuple[np.ndarray, ...], frames: np.ndarray, offsets: np.ndarray, grid: np.ndarray
+) -> np.ndarray:
+    table = np.full((len(offsets) - 1, len(COLUMNS)), np.nan)
+    for track in numba.prange(len(table)):
+        _one_track(axes, frames, offsets[track], offsets[track + 1], grid, table[track])
+    return table
+
+
+@numba.njit(cache=True, error_model="numpy")
+def _one_track(
+    axes: tuple[np.ndarray, ...],
+    frames: np.ndarray,
+    first: int,
+    last: int,
+    grid: np.ndarray,
+    row: np.ndarray,
+) -> None:
+    dims, top = len(axes), (last - first) // 2 - 1
+    size = np.searchsorted(grid, top) + 1
+    work = np.empty((3, size))
+    log_lag, log_msd, precision = work[0], work[1], work[2]
+    count = seen = ratios = 0
+    total = mean = gaussianity = ratio = before = rise = 0.0
+    for k in range(size):
+        n = min(grid[k], top)
+        pairs, second, fourth = _moments(axes, frames, first, last, n)
+        if second == 0:
+            if n <= 2:
+                return
+            continue
+        m = second / pairs
+        below, above = grid[k - 1] if k else 0, min(grid[k + 1], top) if n < top else top + 1
+        weight = (above - below) / 2  # the lags that this one stands for
+        log_lag[count], log_msd[count] = np.log(n), np.log(m)
+        precision[count] = weight * 3 * dims * pairs / (4 * n + 2 / n)  # of ln m, if Brownian
+        total, mean = total + weight, mean + weight * m
+        gaussianity += weight * fourth / pairs / ((1 + 2 / dims) * m**2)
+        if k and seen == below:
+            ours, brownian, width = before / m, below / n, n - below
+            if width > 1:
+                ours, brownian = ours ** (1 / width), brownian ** (1 / width)
+            ratio, ratios = ratio + width * (ours - brownian), ratios + width
+        if n == 2:
+            rise = m - before
+        count, seen, before = count + 1, n, m
+    if count >= 3:
+        alpha, level, chi2 = _line(log_lag[:count], log_msd[:count], precision[:count])
+        row[0], row[1], row[2], row[3] = alpha, np.exp(level), chi2, total
+        row[4], row[5], row[6], row[7] = gaussianity / total, ratio / ratios, rise, mean / total
+
+
+@numba.njit(cache=True, fastmath=True)
+def _moments(
+    axes: tuple[np.ndarray, ...], frames: np.ndarray, first: int, last: int, lag: int
+) -> tuple[int, float, float]:
+    """The number of displacements over `lag` frames, and their sums of r² and r⁴."""
+    second = fourth = 0.0
+    if frames[last - 1] - frames[first] == last - first - 1:
+        for i in range(np.uint64(first), np.uint64(last - lag)):  # unsigned: no wrapping around
+            square = 0.0
+            for axis in axes:
+                square += (axis[i + np.uint64(lag)] - axis[i]) ** 2
+            second, fourth = second + square, fourth + square**2
+        return last - first - lag, second, fourth
+    pairs, late = 0, first
+    for early in range(first, last):
+        while late < last - 1 and frames[late] - frames[early] < lag:
+            late += 1
+        if frames[late] - frames[early] == lag:
+            square = 0.0
+            for axis in axes:
+                square += (axis[late] - axis[early]) ** 2
+            pairs, second, fourth = pairs + 1, second + square, fourth + square**2
+    return pairs, second, fourth
+
+
+@numba.njit(cache=True, error_model="numpy")
+def _line(x: np.ndarray, y: np.ndarray, precision: np.ndarray) -> tuple[float, float, float]:
+    """The slope, intercept and χ² of a weighted least-squares line."""
+    total = centre = level = xx = xy = yy = 0.0
+    for k in range(len(x)):
+        total += precision[k]
+        centre, level = centre + precision[k] * x[k], level + precision[k] * y[k]
+    centre, level = centre / total, level / total
+    for k in range(len(x)):
+        u, v = x[k] - centre, y[k] - level
+        xx, xy, yy = xx + precision[k] * u * u, xy + precision[k] * u * v, yy + precision[k] * v * v
+    return xy / xx, level - centre * xy / xx, max(yy - xy**2 / xx, 0.0)
+
+
+def diameters(tracks: Tracks, axes: np.ndarray) -> np.ndarray:
+    """Compute the largest distance between two points of each track, in linear time.
+
+    `axes` holds the positions as (dims, points), and is quickest with the long axis first.
+    """
+    result = _of_short(axes, tracks.offsets)
+    for track in np.flatnonzero(tracks.lengths > SHORT):
+        rim = _rim(axes[:, tracks.offsets[track] : tracks.offsets[track + 1]])
+        result[track] = _of_short(np.ascontiguousarray(rim), np.array([0, rim.shape[1]]))[0]
+    return result
+
+
+@numba.njit(parallel=True, cache=True)
+def _of_short(axes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    result = np.zeros(len(offsets) - 1)
+    for track in numba.prange(len(result)):
+        first, last = offsets[track], offsets[track + 1]
+        if last - first > SHORT:
+            continue
+        long, across = axes[0, first:last], 0.0
+        low, high = long.min(), long.max()
+        for axis in range(1, len(axes)):
+            across += np.ptp(axes[axis, first:last]) ** 2
+        best = (high - low) ** 2
+        reach = np.sqrt(max(best - across, 0.0))  # a better pair is so far apart on the first axis
+        upper = first + np.flatnonzero(long >= low + reach)
+        for i in range(first, last):
+            if axes[0, i] <= high - reach:
+                for j in upper:
+                    square = 0.0
+                    for axis in range(len(axes)):
+                        square += (axes[axis, i] - axes[axis, j]) ** 2
+                    best = max(best, square)
+        result[track] = np.sqrt(best)
+    return result
+
+
+def _rim(points: np.ndarray) -> np.ndarray:
+    """At most SHORT of the points, (dims, points), among which the farthest pair lies.
+
+    If more could belong to it, as on a circle, the outermost in evenly spread directions stand
+    for them. The distance is then short by at most 2e-6 of itself in 2D, and 3e-3 in 3D.
+    """
+    ends = points[:, [points[0].argmin(), points[0].argmax()]]
+    radius = np.linalg.norm(points - ends.mean(axis=1, keepdims=True), axis=0)
+    known = np.linalg.norm(ends[:, 0] - ends[:, 1])
+    outer = points[:, radius + radius.max() >= known * (1 - 1e-9)]
+    if outer.shape[1] <= SHORT:
+        return outer
+    share = (np.arange(DIRECTIONS) + 0.5) / DIRECTIONS
+    height = share * (len(points) == 3)
+    angle = np.pi * (DIRECTIONS * (3 - np.sqrt(5)) if len(points) == 3 else 1) * share
+    flat = np.sqrt(1 - height**2)
+    directions = np.column_stack([flat * np.cos(angle), flat * np.sin(angle), height])
+    shadows = (direction @ outer for direction in directions[:, : len(points)])
+    return outer[:, np.unique([(along.argmin(), along.argmax()) for along in shadows])]

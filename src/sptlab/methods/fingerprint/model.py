@@ -1,6 +1,6 @@
-"""A fitted fingerprint: the hidden Markov model, the scaling and the classifier."""
+"""The fitted fingerprint: feature scaling, linear discriminant, classifier and their storage."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -10,24 +10,71 @@ import pandas as pd
 from pydantic import Field, PositiveFloat, PositiveInt
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save_file
+from scipy.linalg import eigh
 from scipy.special import softmax
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.linear_model import LogisticRegression
+from sklearn.utils.validation import check_is_fitted
 
 from sptlab.errors import SptlabError
-from sptlab.methods.fingerprint.features import ADDED, OF_STATES, PAPER, RESCALED, SIZES
-from sptlab.methods.fingerprint.measured import Measured
-from sptlab.methods.fingerprint.ranking import Discriminant
-from sptlab.methods.fingerprint.states import STATES, StepStates
+from sptlab.methods.fingerprint.features import (
+    ADDED,
+    FEWEST_POINTS,
+    OF_STATES,
+    PAPER,
+    RESCALED,
+    SIZES,
+)
+from sptlab.methods.fingerprint.states import STATES, MeasuredTracks, StepStates
 from sptlab.options import Options
 from sptlab.stats.acquisition import Acquisition
 from sptlab.stats.hmm import Chain
+from sptlab.tracks import Source, Tracks
 
 FILE = "model.safetensors"
 # How far a track may lie outside the training tracks: a factor for a size, else a difference.
 FAMILIAR = {"meanSL": 1.5, "N": 1.5, "persistence": 0.2}
 
 
+@dataclass(frozen=True)
+class Discriminant:
+    """Fisher's first linear discriminant, whose weights rank the features."""
+
+    weights: pd.Series  # a unit vector over the standardised features, largest size first
+    projection: np.ndarray  # of each track, in standard deviations within a class
+
+    @classmethod
+    def of(cls, scaled: pd.DataFrame, labels: np.ndarray, shrinkage: float) -> Self:
+        """Fit the discriminant to standardised features.
+
+        Every class counts alike, and the first one lies below the last.
+
+        Without `shrinkage`, features that are near copies take large weights that cancel.
+        """
+        x = scaled.to_numpy()
+        classes = [x[labels == label] for label in np.unique(labels)]
+        means = np.array([rows.mean(axis=0) for rows in classes])
+        within = np.mean([np.atleast_2d(np.cov(rows.T, bias=True)) for rows in classes], axis=0)
+        softened = (1 - shrinkage) * within + max(shrinkage, 1e-8) * np.eye(len(within))
+        axis = eigh(np.atleast_2d(np.cov(means.T)), softened)[1][:, -1]
+        axis /= np.linalg.norm(axis) * (-1 if (means[-1] - means[0]) @ axis < 0 else 1)
+        weights = pd.Series(axis, scaled.columns)
+        order = weights.abs().sort_values(ascending=False, kind="stable").index
+        spread = np.sqrt(max(axis @ within @ axis, 1e-8))
+        return cls(weights[order], (x - means.mean(axis=0)) @ axis / spread)
+
+    def threshold(self, labels: np.ndarray) -> float:
+        """Between two classes, the cut with the largest sum of sensitivity and specificity."""
+        order = np.argsort(self.projection)
+        values, first = self.projection[order], labels[order] == labels.min()
+        gain = np.cumsum(first) / first.sum() - np.cumsum(~first) / np.sum(~first)
+        best = np.where(np.diff(values) > 0, gain[:-1], -np.inf).argmax()
+        return float(values[best : best + 2].mean())
+
+
 class Recipe(Options):
+    """The choice of features, scaling and classifier."""
+
     added: bool  # our features beside the paper's
     hmm: bool
     top: PositiveInt | None  # keep only so many features, by their rank
@@ -39,6 +86,7 @@ class Recipe(Options):
 
     @property
     def names(self) -> list[str]:
+        """The names of the features that this recipe uses."""
         every = (*PAPER, *ADDED) if self.added else PAPER
         return [name for name in every if self.hmm or name not in (*OF_STATES, *RESCALED)]
 
@@ -64,7 +112,9 @@ class Recipe(Options):
         return values
 
 
-class Header(Options):
+class FingerprintHeader(Options):
+    """The metadata of a saved fingerprint."""
+
     format: Literal[1] = 1
     recipe: Recipe
     classes: list[str] = Field(min_length=2)
@@ -75,20 +125,24 @@ class Header(Options):
 
 @dataclass(frozen=True)
 class Fingerprint:
-    header: Header
+    """A fitted classifier of tracks: hidden Markov model, feature scaling and class weights."""
+
+    header: FingerprintHeader
     arrays: dict[str, np.ndarray]
 
     @classmethod
     def fit(
         cls,
         recipe: Recipe,
-        measured: Measured,
+        measured: MeasuredTracks,
         labels: np.ndarray,
         classes: list[str],
         seed: int,
         states: StepStates | None = None,
     ) -> Self:
-        """`labels` are indices into `classes`, each of which has tracks, and they count alike.
+        """Fit the model to labelled tracks.
+
+        `labels` are indices into `classes`, each of which has tracks, and they count alike.
 
         `states` are those of these tracks, if they have been fitted already.
         """
@@ -115,7 +169,7 @@ class Fingerprint:
             arrays["weights"] = np.pad(weights, ((0, 0), (len(classes) - len(fit.coef_), 0)))
         else:  # scikit-learn saves trees only by pickle, so we keep what they grow from
             arrays["examples"] = np.column_stack([scaled, labels])
-        header = Header(
+        header = FingerprintHeader(
             recipe=recipe,
             classes=classes,
             used=list(scaled),
@@ -126,17 +180,20 @@ class Fingerprint:
 
     @property
     def states(self) -> StepStates | None:
+        """The hidden Markov model of step lengths, if the recipe has one."""
         rows = self.arrays.get("states")
         return None if rows is None else StepStates(rows[0], rows[1], Chain(rows[2], rows[3:]))
 
-    def features(self, measured: Measured) -> pd.DataFrame:
+    def features(self, measured: MeasuredTracks) -> pd.DataFrame:
+        """The features of these tracks, with a row for each."""
         return measured.features(self.states, self.header.recipe.added)
 
     def scaled(self, features: pd.DataFrame) -> pd.DataFrame:
+        """Standardise features as the training tracks were."""
         return self.header.recipe.scaled(features, self.arrays["bounds"])
 
     def probability(self, features: pd.DataFrame) -> np.ndarray:
-        """(tracks, classes), if the classes were equally common."""
+        """Class probabilities, (tracks, classes), if the classes were equally common."""
         values = self.scaled(features)[self.header.used].to_numpy()
         if self.header.recipe.classifier == "boosting":
             return self._trees.predict_proba(values)
@@ -166,17 +223,23 @@ class Fingerprint:
         return result
 
     def save(self, folder: Path) -> None:
+        """Write `model.safetensors` to a folder."""
         folder.mkdir(parents=True, exist_ok=True)
         arrays = {name: np.ascontiguousarray(values) for name, values in self.arrays.items()}
         save_file(arrays, folder / FILE, {"fingerprint": self.header.model_dump_json()})
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        """The file holds numbers and names only; none of them chooses what code runs."""
+        """Read a saved fingerprint.
+
+        The file holds numbers and names only; none of them chooses what code runs.
+        """
         path = folder / FILE if folder.is_dir() else folder
         try:
             with safe_open(path, "np") as file:
-                header = Header.model_validate_json((file.metadata() or {})["fingerprint"])
+                header = FingerprintHeader.model_validate_json(
+                    (file.metadata() or {})["fingerprint"]
+                )
             saved = cls(header, load_file(path))
         except (OSError, KeyError):
             raise SptlabError(
@@ -202,4 +265,59 @@ class Fingerprint:
             shapes == {name: values.shape for name, values in self.arrays.items()}
             and not any(np.isnan(values).any() for values in self.arrays.values())
             and set(self.header.used) <= set(recipe.names)
+        )
+
+
+class FingerprintFeatures(TransformerMixin, BaseEstimator):
+    """A scikit-learn transformer from tracks to fingerprint features.
+
+    A row of features for each track; NaN for one that is too short or does not move.
+
+    `X` is Tracks, or a sequence of arrays, (points, dims), in which a row of NaN is a gap and `dt`
+    is the frame interval. `fit` fits the hidden Markov model. `added` gives our features after the
+    paper's 17.
+    """
+
+    def __init__(self, dt: float | None = None, added: bool = False) -> None:
+        self.dt, self.added = dt, added
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the hidden Markov model of step lengths."""
+        measured, _ = MeasuredTracks.of(self._tracks(X))
+        if not len(measured):
+            raise SptlabError(f"No track has {FEWEST_POINTS} points and moves.")
+        self.states_, self.dims_ = StepStates.fit(measured.steps), measured.tracks.dims
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Compute the features, (tracks, features)."""
+        check_is_fitted(self)
+        tracks, names = self._tracks(X), self.get_feature_names_out()
+        if tracks.dims != self.dims_:
+            raise SptlabError(f"It was fitted to {self.dims_}D tracks; these are {tracks.dims}D.")
+        measured, usable = MeasuredTracks.of(tracks)
+        result = np.full((len(tracks), len(names)), np.nan)
+        if usable.any():
+            result[usable] = measured.features(self.states_, self.added)[names]
+        return result
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the columns of `transform`."""
+        return np.array((*PAPER, *ADDED) if self.added else PAPER, dtype=object)
+
+    def _tracks(self, X: Any) -> Tracks:
+        if isinstance(X, Tracks):
+            if self.dt:
+                raise SptlabError("Tracks carry their frame interval. Give dt= to sptlab.read.")
+            return X
+        paths = [np.asarray(path, float) for path in X]
+        if {path.shape[1:] for path in paths} not in ({(1,)}, {(2,)}, {(3,)}):
+            raise SptlabError("Give Tracks, or arrays of (points, dims) with the same 1 to 3 dims.")
+        frames = [np.flatnonzero(np.isfinite(path).all(axis=1)) for path in paths]
+        return replace(
+            Tracks.from_stack(np.zeros((len(paths), 0, 1))),
+            positions=np.concatenate([p[f] for p, f in zip(paths, frames, strict=True)]),
+            frames=np.concatenate(frames),
+            offsets=np.cumsum([0, *map(len, frames)]),
+            sources=(Source("array", dt=self.dt),),
         )

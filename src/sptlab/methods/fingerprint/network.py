@@ -27,7 +27,9 @@ def _turned(positions: torch.Tensor) -> torch.Tensor:
     return positions @ torch.stack(axes, 2)
 
 
-class Architecture(Options):
+class ClassifierArchitecture(Options):
+    """The hyperparameters of `Classifier`."""
+
     kind: Literal["bilstm", "cnn"]
     widths: list[PositiveInt] = Field(min_length=1)
     classes: int = Field(ge=2)  # at most
@@ -36,13 +38,13 @@ class Architecture(Options):
 class Classifier(Network):
     """A stack of bidirectional LSTMs or of dilated convolutions, averaged over time."""
 
-    architecture: Architecture
+    architecture: ClassifierArchitecture
     targets = ("label",)
     unit: torch.Tensor
 
     def __init__(self, **architecture: Any) -> None:
         super().__init__()
-        self.architecture = plan = Architecture.parse(architecture)
+        self.architecture = plan = ClassifierArchitecture.parse(architecture)
         self.recurrent = plan.kind == "bilstm"
         outputs = [width * (1 + self.recurrent) for width in plan.widths]
         self.layers = nn.ModuleList(

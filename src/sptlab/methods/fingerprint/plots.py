@@ -9,27 +9,29 @@ import pandas as pd
 from scipy.spatial import ConvexHull
 
 from sptlab.methods.fingerprint.features import SIZES
-from sptlab.methods.fingerprint.ranking import Discriminant
+from sptlab.methods.fingerprint.model import Discriminant
 from sptlab.report.charts import bars
 from sptlab.report.figures import Plot, plain
+from sptlab.tracks import Tracks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Names = Sequence[str]
 BINS = 40
+EXAMPLES = 30  # tracks drawn of each class
 TOP = 5  # features with a histogram
 ONE_SIGMA = 0.683
 
 
-def fingerprint(
+def class_differences(
     features: pd.DataFrame,
     scaled: pd.DataFrame,
     labels: np.ndarray,
     names: Names,
     lda: Discriminant,
 ) -> dict[str, Plot]:
-    """What sets two or more classes apart."""
+    """The figures of what sets two or more classes apart."""
     threshold = lda.threshold(labels) if len(np.unique(labels)) == 2 else None
     cut = "" if threshold is None else f" The best threshold is at {threshold:.2f}."
     return {
@@ -48,11 +50,12 @@ def fingerprint(
             "and so overstates how well a few of them separate.",
             partial(_draw_projection, lda.projection, threshold, labels, names),
         ),
-        "pca": components(scaled, labels, names),
+        "pca": principal_components(scaled, labels, names),
     }
 
 
-def components(scaled: pd.DataFrame, labels: np.ndarray, names: Names) -> Plot:
+def principal_components(scaled: pd.DataFrame, labels: np.ndarray, names: Names) -> Plot:
+    """The figure of the classes on the first three principal components."""
     return Plot(
         "The first three principal components. Each hull holds the 68% of a class (1σ) that lie "
         "nearest to its mean.",
@@ -78,6 +81,7 @@ def _densities(
 
 
 def legend(ax: "Axes", labels: np.ndarray, names: Names) -> None:
+    """Add a legend of the classes above the axes."""
     from matplotlib.patches import Patch
 
     present = np.unique(labels)
@@ -154,4 +158,53 @@ def _draw_hulls(scaled: pd.DataFrame, labels: np.ndarray, names: Names, ax: "Axe
     space.tick_params(labelsize=7, pad=0)
     space.set_box_aspect(None, zoom=0.88)
     ax.axis("off")
+    legend(ax, labels, names)
+
+
+def steps_and_examples(
+    tracks: Tracks, steps: Tracks, labels: np.ndarray, names: list[str]
+) -> dict[str, Plot]:
+    """The figures of each class's step lengths and of some of its tracks."""
+    return {
+        "steps": Plot(
+            "Step lengths of each class, and of all the tracks (dotted).",
+            partial(_draw_steps, steps, labels, names),
+        ),
+        "examples": Plot(
+            f"Up to {EXAMPLES} evenly spaced tracks of each class, from a common origin.",
+            partial(_draw_examples, tracks, labels, names),
+        ),
+    }
+
+
+def _draw_steps(steps: Tracks, labels: np.ndarray, names: list[str], ax: "Axes") -> None:
+    lengths, owner = steps.positions[:, 0], labels[steps.owner]
+    edges = np.linspace(0, np.quantile(lengths, 0.995), int(min(61, 2 + len(lengths) ** 0.5)))
+    each = {k: lengths[owner == k] for k in np.unique(labels)}
+    for k, own in each.items():
+        density = np.histogram(own, edges)[0] / len(own) / edges[1]
+        ax.stairs(density, edges, color=f"C{k}", linewidth=1.5, label=names[k])
+    density = np.histogram(lengths, edges)[0] / len(lengths) / edges[1]
+    ax.stairs(density, edges, color="black", linestyle=":", label="all")
+    ax.set(xlabel=f"step length ({steps.unit})", ylabel="probability density")
+    legend(ax, labels, names)
+
+
+def _draw_examples(tracks: Tracks, labels: np.ndarray, names: list[str], ax: "Axes") -> None:
+    paths = []
+    for k in np.unique(labels):
+        own = np.flatnonzero(labels == k)
+        for track in own[:: -(-len(own) // EXAMPLES)]:
+            first, last = tracks.offsets[track : track + 2]
+            points = slice(first, last, (last - first) // 2000 + 1)
+            path = np.column_stack([tracks.frames[points], tracks.positions[points]])
+            paths.append((k, (path - path[0])[:, min(tracks.dims - 1, 1) :][:, :2]))
+    for k, path in sorted(paths, key=lambda item: -np.ptp(item[1][:, 1])):  # small ones on top
+        ax.plot(*path.T, color=f"C{k}", linewidth=0.6, alpha=0.8, label=names[k])
+    x, y = (f"{axis} ({tracks.unit})" for axis in "xy")
+    if tracks.dims == 1:
+        ax.set(xlabel="frames", ylabel=x)
+    else:
+        ax.set(xlabel=x, ylabel=y)
+        ax.set_aspect("equal", "datalim")
     legend(ax, labels, names)

@@ -17,9 +17,12 @@ from sptlab.simulate.stream import TEST, TRAINING, VALIDATION, Range, Simulation
 from sptlab.tracks import MICRON, Source, Tracks
 
 
-class Conditions(Simulation):
-    """`test_size` tracks are dealt into stratified folds. Each part of the test set is a fold,
-    and `fold(k)` is what may be learnt from to predict part k."""
+class LabelledSimulation(Simulation):
+    """Simulated tracks of several classes, for cross-validation.
+
+    `test_size` tracks are dealt into stratified folds. Each part of the test set is a fold, and
+    `fold(k)` is what may be learnt from to predict part k.
+    """
 
     frames: int = Field(ge=8)
     dims: int = Field(ge=1, le=3)
@@ -35,7 +38,7 @@ class Conditions(Simulation):
 
     @abstractmethod
     def steps(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """(tracks, frames − 1, dims), in µm."""
+        """Simulate the true steps of tracks of these classes, (tracks, frames − 1, dims), in µm."""
 
     @model_validator(mode="after")
     def _folds_can_be_filled(self) -> Self:
@@ -66,7 +69,10 @@ class Conditions(Simulation):
 
     @cached_property
     def pool(self) -> Tracks:
-        """Other folds get other tracks, or a saved run could be scored on those that it saw."""
+        """The tracks of all the folds.
+
+        Other folds get other tracks, or a saved run could be scored on those that it saw.
+        """
         return self._drawn(self.test_size, TEST, self.test_size, self.folds, self.scored_folds)
 
     @cached_property
@@ -81,9 +87,10 @@ class Conditions(Simulation):
             for k in folds
         ]
 
-    def fold(self, index: int) -> "Fold":
+    def fold(self, index: int) -> "TrainingFold":
+        """The training data of one fold."""
         rest = self.pool.select(~self._in_fold(index))
-        return Fold(rest, self.classes, self.batch_size, self.domain, self.validation)
+        return TrainingFold(rest, self.classes, self.batch_size, self.domain, self.validation)
 
     def _in_fold(self, index: int) -> np.ndarray:
         return np.arange(self.test_size) // len(self.classes) % self.folds == index
@@ -94,11 +101,12 @@ class Conditions(Simulation):
 
 
 def fold_name(index: int) -> str:
+    """The name of the source of a fold's test tracks."""
     return f"fold {index}"
 
 
 @dataclass(frozen=True)
-class Fold:
+class TrainingFold:
     """A data set of the tracks outside one fold. It has no test set to give away."""
 
     training: Tracks
@@ -122,11 +130,13 @@ class Fold:
 
 
 class Variant(Options):
+    """One class of `VariantsData`: how often each D occurs, and the anomalous exponent."""
+
     occupancy: list[Share]
     alpha: Alpha
 
 
-class Variants(Conditions):
+class VariantsData(LabelledSimulation):
     """fBm whose steps are scaled by a diffusion coefficient that is drawn anew now and then."""
 
     diffusion: list[PositiveFloat]  # µm²/s
@@ -151,7 +161,7 @@ class Variants(Conditions):
         return unit * np.sqrt(2 * self.dt * np.array(diffusion))[..., None]
 
 
-class Modes(Conditions):
+class ModesData(LabelledSimulation):
     """Four kinds of motion with one D. T is a track's duration."""
 
     diffusion: PositiveFloat  # µm²/s

@@ -1,12 +1,14 @@
-"""A hidden Markov model with four Gaussian states on the step lengths of all tracks."""
+"""A hidden Markov model with four Gaussian states of step length, and the features from it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numba
 import numpy as np
+import pandas as pd
 
-from sptlab.methods.fingerprint.features import RESCALED
+from sptlab.methods.fingerprint.features import RESCALED, track_features
 from sptlab.stats.hmm import Chain, baum_welch
 from sptlab.stats.ragged import single_steps
 from sptlab.tracks import Tracks
@@ -32,7 +34,10 @@ def step_lengths(tracks: Tracks) -> Tracks:
 
 @dataclass(frozen=True)
 class StepStates:
-    """The states run from slow to fast. Every method takes the result of `step_lengths`."""
+    """A Gaussian hidden Markov model of step lengths.
+
+    The states run from slow to fast. Every method takes the result of `step_lengths`.
+    """
 
     mean: np.ndarray
     sd: np.ndarray
@@ -40,7 +45,7 @@ class StepStates:
 
     @classmethod
     def fit(cls, steps: Tracks) -> Self:
-        """From a start at the quartiles, so that no seed and no order of tracks enters."""
+        """Fit by Baum-Welch from the quartiles, so that no seed or order of tracks matters."""
         size = np.add.reduceat(steps.positions[:, 0], steps.offsets[:-1]) / steps.lengths
         stride = max(min(len(steps.frames) // ROUGH, len(steps)), 1)
         some = steps.select(np.argsort(np.argsort(size)) % stride == stride // 2)
@@ -52,6 +57,7 @@ class StepStates:
     def improved(
         self, steps: Tracks, iterations: int = ITERATIONS, tolerance: float = TOLERANCE
     ) -> Self:
+        """Continue the Baum-Welch iterations from this model."""
         lengths = np.ascontiguousarray(steps.positions[:, 0])
         powers = np.stack([np.ones_like(lengths), lengths, lengths**2])
         floor = (NARROWEST * lengths.mean()) ** 2
@@ -75,10 +81,12 @@ class StepStates:
         return type(self)(fit.law[0, order], fit.law[1, order], chain)
 
     def path(self, steps: Tracks) -> np.ndarray:
+        """The Viterbi path: the likeliest state of each step."""
         lengths = np.ascontiguousarray(steps.positions[:, 0])
         return self.chain.viterbi(_log_density(lengths, self.mean, self.sd), steps)
 
     def features(self, steps: Tracks) -> dict[str, np.ndarray]:
+        """Each track's share of steps in each state, and its mean dwell time in steps."""
         path, first = self.path(steps), steps.offsets[:-1]
         counts = np.bincount(steps.owner * STATES + path, minlength=len(steps) * STATES)
         entered = np.diff(path, prepend=0) != 0
@@ -127,3 +135,39 @@ def _log_density(lengths: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> np.nd
         for k in range(STATES):
             result[t, k] = peak[k] - precision[k] * (lengths[t] - mean[k]) ** 2
     return result
+
+
+@dataclass(frozen=True)
+class MeasuredTracks:
+    """Tracks with their `track_features` in `own`, so that folds need not compute them again."""
+
+    tracks: Tracks
+    own: pd.DataFrame
+
+    @classmethod
+    def of(cls, tracks: Tracks) -> tuple[Self, np.ndarray]:
+        """Measure tracks. Returns those that have features, and the mask that picks them."""
+        own = track_features(tracks)
+        usable = own["N"].notna().to_numpy()
+        return cls(replace(tracks, channels={}), own).select(usable), usable
+
+    def __len__(self) -> int:
+        return len(self.own)
+
+    def select(self, keep: np.ndarray) -> Self:
+        """The tracks where `keep` holds, with their features."""
+        if keep.all():
+            return self
+        return type(self)(self.tracks.select(keep), self.own[keep].reset_index(drop=True))
+
+    @cached_property
+    def steps(self) -> Tracks:
+        """The tracks' `step_lengths`."""
+        return step_lengths(self.tracks)
+
+    def features(self, states: StepStates | None, added: bool) -> pd.DataFrame:
+        """All features, including those of the hidden Markov model if one is given."""
+        if states is None:
+            return self.own
+        rescaled = states.rescaled(self.tracks, self.steps) if added else {}
+        return self.own.assign(**states.features(self.steps), **rescaled)

@@ -1,10 +1,15 @@
-"""What differs between conditions, in sentences."""
+"""The sentences and tables that say how classes of tracks differ."""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sptlab.methods.fingerprint.comparison import Comparison
-from sptlab.methods.fingerprint.folds import SIGNIFICANT
+from sptlab.methods.fingerprint import plots as figures
+from sptlab.methods.fingerprint.comparison import SIGNIFICANT, ClassComparison
+from sptlab.methods.fingerprint.model import Discriminant, Recipe
+from sptlab.report.confusion import shares
+from sptlab.report.figures import Plot
 
 # feature: (the trait that it shows, what a high value means)
 TRAITS = {
@@ -36,8 +41,11 @@ MOST_TRAITS = 3
 
 
 def separation(features: pd.DataFrame, labels: np.ndarray) -> pd.DataFrame:
-    """For each feature by itself: the classes with the `highest` and `lowest` values, and `auc`,
-    the chance that a track of the first has the higher value."""
+    """Measure how well each feature separates the classes.
+
+    For each feature by itself: the classes with the `highest` and `lowest` values, and `auc`, the
+    chance that a track of the first has the higher value.
+    """
     rows = {}
     for name, values in features.items():
         ranks = values.rank()
@@ -68,7 +76,8 @@ def differences(features: pd.DataFrame, labels: np.ndarray, names: list[str]) ->
     return "; ".join(shown) or "no single feature stands out"
 
 
-def sentence(comparison: Comparison, names: list[str], recipe_names: list[str]) -> str:
+def sentence(comparison: ClassComparison, names: list[str], recipe_names: list[str]) -> str:
+    """Put the verdict into words, with what differs."""
     motion = comparison.motion
     score = (
         f"at equal track lengths F1 is {comparison.cut_f1:.2f} against {motion.chance:.2f} by "
@@ -91,7 +100,8 @@ def sentence(comparison: Comparison, names: list[str], recipe_names: list[str]) 
     return f"That the conditions differ is unproven ({score}): {cause} In these movies, {what}."
 
 
-def length_note(comparison: Comparison, lengths: np.ndarray, names: list[str]) -> str:
+def length_note(comparison: ClassComparison, lengths: np.ndarray, names: list[str]) -> str:
+    """Say that track length alone separates the conditions."""
     medians = pd.Series(lengths).groupby(comparison.split.labels).median()
     each = ", ".join(f"{median:g} in {names[k]}" for k, median in medians.items())
     return (
@@ -100,3 +110,44 @@ def length_note(comparison: Comparison, lengths: np.ndarray, names: list[str]) -
         "the tracker set it too, and many features follow it. f1 and the ranking include that; "
         "f1_equal_length does not."
     )
+
+
+def rank_features(
+    recipe: Recipe, features: pd.DataFrame, labels: np.ndarray, names: list[str]
+) -> tuple[dict[str, Any], pd.DataFrame, dict[str, Plot]]:
+    """Rank the features by the discriminant. Returns summary entries, a table and figures."""
+    scaled = recipe.scaled(features)
+    lda = Discriminant.of(scaled, labels, recipe.shrinkage)
+    table = separation(features[lda.weights.index], labels).rename_axis("feature").reset_index()
+    table[["highest", "lowest"]] = np.array(names, dtype=object)[table[["highest", "lowest"]]]
+    table.insert(1, "weight", lda.weights.to_numpy())
+    table["a high value means"] = [TRAITS[name][1] for name in lda.weights.index]
+    summary: dict[str, Any] = {"ranking": list(lda.weights.index)}
+    if len(names) == 2:
+        summary["threshold"] = lda.threshold(labels)
+    return summary, table, figures.class_differences(features, scaled, labels, names, lda)
+
+
+def quartiles(features: pd.DataFrame, labels: np.ndarray, names: list[str]) -> pd.DataFrame:
+    """Tabulate the quartiles of each feature in each class."""
+    rows = [
+        own.quantile([0.25, 0.5, 0.75]).T.set_axis(["q25", "median", "q75"], axis=1)
+        for _, own in features.groupby(labels)
+    ]
+    keys = [names[k] for k in np.unique(labels)]
+    return pd.concat(rows, keys=keys, names=["label", "feature"]).reset_index()
+
+
+def confusion_table(counts: np.ndarray, names: list[str]) -> pd.DataFrame:
+    """Tabulate confusion counts, (folds, true, predicted), with a row for each pair of classes."""
+    share, sd = shares(counts)
+    columns = {"tracks": counts.sum(axis=0).ravel(), "share": share.ravel(), "share_sd": sd.ravel()}
+    index = pd.MultiIndex.from_product([names, names], names=["label", "predicted"])
+    return pd.DataFrame(columns, index).reset_index()
+
+
+def by_file(per_track: pd.DataFrame, column: str) -> pd.DataFrame:
+    """How the tracks of each file and label divide among the values of a column."""
+    counts = per_track.groupby(["file", "label", column], observed=True).size().rename("tracks")
+    share = counts / counts.groupby(["file", "label"], observed=True).transform("sum")
+    return counts.to_frame().assign(share=share).reset_index()
