@@ -6,7 +6,6 @@ It reads `block_features`, which are invariant to shift, rotation, mirroring and
 """
 
 import math
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from torch.nn.functional import cross_entropy, pad
 from sptlab.errors import SptlabError
 from sptlab.methods.changepoint.simulate import standardised
 from sptlab.nn.base import Network, Prediction
+from sptlab.nn.layers import LstmStack
 from sptlab.options import Options
 from sptlab.simulate.batch import Batch
 from sptlab.tracks import Tracks
@@ -109,19 +109,13 @@ class ChangeArchitecture(Options):
 
 
 class _Lstm(nn.Module):
-    def __init__(self, width: int, plan: ChangeArchitecture, directions: int) -> None:
+    def __init__(self, width: int, plan: ChangeArchitecture, bidirectional: bool) -> None:
         super().__init__()
-        inputs = [width, *(directions * size for size in plan.recurrent)]
-        self.layers = nn.ModuleList(
-            nn.LSTM(a, b // directions, batch_first=True, bidirectional=directions == 2)
-            for a, b in pairwise(inputs)
-        )
-        self.head = nn.Sequential(nn.Dropout(plan.dropout), nn.Linear(inputs[-1], 2))
+        self.layers = LstmStack(width, plan.recurrent, bidirectional)
+        self.head = nn.Sequential(nn.Dropout(plan.dropout), nn.Linear(self.layers.outputs, 2))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        for layer in self.layers:
-            x, _ = layer(x)
-        return self.head(x)
+        return self.head(self.layers(x))
 
 
 class StepByStep(nn.Module):
@@ -129,7 +123,7 @@ class StepByStep(nn.Module):
 
     def __init__(self, plan: ChangeArchitecture) -> None:
         super().__init__()
-        self.lstm = _Lstm(1, plan, directions=1)
+        self.lstm = _Lstm(1, plan, bidirectional=False)
         # The signal lies in products of steps. From torch's small first weights the gates are all
         # but linear and forget at once, and the loss stays at chance for hundreds of batches.
         for layer in self.lstm.layers:
@@ -160,7 +154,7 @@ class OneChange(nn.Module):
 
     def __init__(self, plan: ChangeArchitecture, block: int) -> None:
         super().__init__()
-        self.block, self.lstm = block, _Lstm(WIDTH, plan, directions=2)
+        self.block, self.lstm = block, _Lstm(WIDTH, plan, bidirectional=True)
         self.cautious_below = plan.cautious_below
 
     def forward(self, steps: torch.Tensor, edges: torch.Tensor) -> torch.Tensor:
