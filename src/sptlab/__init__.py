@@ -13,6 +13,7 @@ if TYPE_CHECKING:  # editors read this list, and Python reads the one below
     from sptlab.analysis import analyze as analyze
     from sptlab.errors import SptlabError as SptlabError
     from sptlab.io import read as read
+    from sptlab.methods.anomalous import anomalous as anomalous
     from sptlab.methods.calibrate import calibrate as calibrate
     from sptlab.methods.changepoint import changepoint as changepoint
     from sptlab.methods.fingerprint import fingerprint as fingerprint
@@ -38,6 +39,7 @@ _MODULES = {
     "read": "io",
     "train": "training.api",
     # The methods
+    "anomalous": "methods.anomalous",
     "calibrate": "methods.calibrate",
     "changepoint": "methods.changepoint",
     "fingerprint": "methods.fingerprint",

@@ -17,6 +17,7 @@ LOCATIONS = {
     "FingerprintEstimator": "sptlab.methods.fingerprint.estimator.FingerprintEstimator",
     "NetworkPerFold": "sptlab.methods.fingerprint.estimator.NetworkPerFold",
     "LocalEstimator": "sptlab.methods.local.estimator.LocalEstimator",
+    "AnomalousEstimator": "sptlab.methods.anomalous.estimator.AnomalousEstimator",
     # Functions from tracks to estimates, for FunctionEstimator
     "hurst_from_likelihood": "sptlab.methods.hurst.posterior.likelihood_estimate",
     "hurst_from_msd": "sptlab.methods.hurst.posterior.msd_estimate",
@@ -30,6 +31,9 @@ LOCATIONS = {
     "Classifier": "sptlab.methods.fingerprint.network.Classifier",
     "Calibrator": "sptlab.methods.calibrate.network.Calibrator",
     "LocalNetwork": "sptlab.methods.local.network.LocalNetwork",
+    "AnomalousNetwork": "sptlab.methods.anomalous.network.AnomalousNetwork",
+    # Optimisers
+    "Muon": "sptlab.nn.muon.Muon",
     # Data sets
     "RecordedData": "sptlab.training.recorded.RecordedData",
     "FbmData": "sptlab.simulate.fbm.FbmData",
@@ -45,6 +49,7 @@ LOCATIONS = {
     "VariantsData": "sptlab.methods.fingerprint.simulate.VariantsData",
     "TrapData": "sptlab.methods.calibrate.simulate.TrapData",
     "MoviesData": "sptlab.methods.local.simulate.Movies",
+    "AnomalousData": "sptlab.methods.anomalous.simulate.AnomalousData",
     # Evaluators
     "RegressionEvaluator": "sptlab.evaluation.regression.RegressionEvaluator",
     "ClassificationEvaluator": "sptlab.evaluation.classification.ClassificationEvaluator",
@@ -54,6 +59,7 @@ LOCATIONS = {
     "CrossValidationEvaluator": "sptlab.methods.fingerprint.evaluator.CrossValidationEvaluator",
     "CalibrationEvaluator": "sptlab.methods.calibrate.evaluator.CalibrationEvaluator",
     "LocalEvaluator": "sptlab.methods.local.evaluator.LocalEvaluator",
+    "AnomalousEvaluator": "sptlab.methods.anomalous.evaluator.AnomalousEvaluator",
     # Loggers
     "LocalLogger": "sptlab.training.monitors.Local",
     "WandbLogger": "sptlab.training.monitors.Wandb",

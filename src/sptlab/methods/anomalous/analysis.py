@@ -1,0 +1,133 @@
+"""α and the model of motion for each track, and for each file as a whole."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from sptlab.analysis.result import Estimate, Findings, blank, fill
+from sptlab.analysis.survey import Survey
+from sptlab.analysis.weights import Weights
+from sptlab.methods.anomalous import hypotheses as h
+from sptlab.methods.anomalous import plots
+from sptlab.methods.anomalous.features import LONGEST, spans, strides
+from sptlab.methods.anomalous.network import AnomalousNetwork, describe
+from sptlab.methods.anomalous.pooling import Mixture, fit_mixture
+from sptlab.methods.anomalous.settings import Settings
+
+INTERVAL = ("alpha", "alpha_q05", "alpha_q95")
+PROBABILITIES = tuple(f"p_{name}" for name in h.MODELS)
+SURELY_OTHER = 0.95  # above this probability of "other", a track gets no α
+# The network's own errors, which more tracks do not average away. They are standard deviations,
+# from `bench_anomalous.py files`.
+ALPHA_FLOOR = 0.025
+SHARE_FLOOR = 0.03
+DIFFUSING = np.isin(h.MODEL, [*range(len(h.ANDI_MODELS)), h.MODELS.index("brownian")])
+NAMES = {
+    "attm": "annealed transient time motion: D changes, and low values last long",
+    "ctrw": "a continuous-time random walk: jumps between long waits",
+    "fbm": "fractional Brownian motion: correlated Gaussian steps",
+    "lw": "a Lévy walk: straight flights of very unequal lengths",
+    "sbm": "scaled Brownian motion: D rises or falls steadily",
+    "brownian": "plain Brownian motion",
+    "confined": "confined motion",
+    "immobile": "no motion beyond the localisation error",
+    "other": "motion like none of the models",
+}
+
+
+def run(survey: Survey, settings: Settings) -> Findings:
+    """Read the tracks with the network, and pool those of each file."""
+    tracks = survey.tracks
+    weights = Weights.load(AnomalousNetwork, "anomalous", settings.weights)
+    weights.require_dims(tracks.dims)
+    network, (fewest, most) = weights.network, weights.domain.steps
+    steps = np.minimum(spans(tracks), LONGEST) - 1
+    survey.skip((steps < fewest) | (steps > most), "of a length that the network has not learnt")
+
+    per_track = blank(len(tracks), *INTERVAL, *PROBABILITIES)
+    mixtures, files = [], []
+    for rows, _, part in survey.by_file(survey.usable):
+        vectors = network.vectors(part)
+        mixture = fit_mixture(network, vectors, settings.seed)
+        posterior = mixture.posterior(vectors) if settings.pool else network.posterior(vectors)
+        fill(per_track, rows, describe(posterior))
+        mixtures.append(mixture)
+        row = {"file": part.sources[part.source[0]].name, "tracks": len(part)}
+        for estimate in _estimates([mixture]):
+            row |= estimate.columns()
+        files.append(row | {"model": _commonest([mixture])})
+
+    best = np.stack([per_track[name] for name in PROBABILITIES], axis=1).argmax(axis=1)
+    model = np.where(survey.usable, np.array(h.MODELS, dtype=object)[best], "")
+    for name in INTERVAL:
+        per_track[name][per_track["p_other"] > SURELY_OTHER] = np.nan
+    estimates, commonest = _estimates(mixtures), _commonest(mixtures)
+    survey.notes += _notes(estimates, commonest, strides(tracks)[survey.usable])
+    table = pd.DataFrame(files or {"file": []})
+    columns = {name: per_track[name] for name in INTERVAL} | {"model": model} | per_track
+    return Findings(
+        title="Anomalous diffusion",
+        estimates=estimates,
+        per_track=columns,
+        summary={"model": commonest},
+        tables={"files": table},
+        shown={"files": "Files"} if len(files) > 1 else {},
+        plots=plots.describe(tracks, columns, estimates[1:]) if mixtures else {},
+    )
+
+
+def _shares(mixtures: list[Mixture]) -> np.ndarray:
+    """Each hypothesis's share of all tracks, (replicates, hypotheses)."""
+    return np.average([m.shares for m in mixtures], axis=0, weights=[m.count for m in mixtures])
+
+
+def _commonest(mixtures: list[Mixture]) -> str | None:
+    return h.MODELS[(_shares(mixtures).mean(axis=0) @ h.TO_MODEL).argmax()] if mixtures else None
+
+
+def _estimates(mixtures: list[Mixture]) -> list[Estimate]:
+    """The mean α, then the share of each model, over the tracks of these files."""
+    meanings = {"alpha": "mean exponent of the tracks that diffuse; 1 is plain diffusion"}
+    meanings |= {f"{name}_share": f"share of tracks with {NAMES[name]}" for name in h.MODELS}
+    if not mixtures:
+        return [Estimate(name, text, np.nan, (np.nan, np.nan)) for name, text in meanings.items()]
+    shares, count = _shares(mixtures), sum(m.count for m in mixtures)
+    covariance = np.cov(shares.T) + sum(m.covariance * (m.count / count) ** 2 for m in mixtures)
+    mean = shares.mean(axis=0)
+
+    def estimate(name: str, value: float, slope: np.ndarray, floor: float, top: float) -> Estimate:
+        half = ndtri(0.95) * np.sqrt(slope @ covariance @ slope + floor**2)
+        low, high = np.clip([value - half, value + half], 0, top)
+        return Estimate(name, meanings[name], value, (low, high))
+
+    exponents, diffusing = np.where(DIFFUSING, h.ALPHA, 0), mean @ DIFFUSING
+    alpha = mean @ exponents / diffusing
+    immobile = mean[h.MOTION == h.Motion.IMMOBILE].sum()
+    if diffusing < max((1 - immobile) / 2, 0.1):  # most of what moves has no exponent
+        alpha = np.nan
+    slope = (exponents - alpha) * DIFFUSING / diffusing
+    return [estimate("alpha", alpha, slope, ALPHA_FLOOR, 2)] + [
+        estimate(f"{name}_share", mean @ members, members, SHARE_FLOOR, 1)
+        for name, members in zip(h.MODELS, h.TO_MODEL.T, strict=True)
+    ]
+
+
+def _notes(estimates: list[Estimate], commonest: str | None, stride: np.ndarray) -> list[str]:
+    if commonest is None:
+        return []
+    notes = [f"The commonest kind of motion is {NAMES[commonest]}."]
+    if np.isnan(estimates[0].value):
+        notes.append("Most tracks follow no power law, so there is no mean α.")
+    if commonest == "confined":
+        notes.append("`analyze msd` gives the size of the confinement.")
+    if commonest == "other":
+        notes.append(
+            "Directed motion, oscillation, rare long jumps and switches between states are all "
+            "called other. `analyze msd` and `analyze segment` describe them."
+        )
+    if (stride > 1).any():
+        notes.append(
+            f"{np.sum(stride > 1)} tracks span more than {LONGEST} frames. They were thinned to "
+            f"fit, to one frame in {stride.max()} at most, so their α is that of the longer lags."
+        )
+    return notes
