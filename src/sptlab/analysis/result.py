@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from sptlab.analysis.marks import Mark
 from sptlab.analysis.survey import Survey
 from sptlab.report.figures import Plot, save_figures
 from sptlab.report.folder import config_text, new_folder, write_json
@@ -67,26 +68,31 @@ class Result:
         """Join a method's findings with the screen's marks and the account of every track."""
         given, account = survey.given, survey.account()
         summary: dict[str, Any] = {"method": config["method"]}
-        for estimate in findings.estimates:
+        screened = screen_estimates(survey)
+        for estimate in screened + findings.estimates:
             summary |= estimate.columns()
         summary |= findings.summary | {
             "units": {"length": given.unit, "time": given.time_unit}
-            | {estimate.name: estimate.unit for estimate in findings.estimates if estimate.unit},
+            | {
+                estimate.name: estimate.unit
+                for estimate in screened + findings.estimates
+                if estimate.unit
+            },
             "n_tracks": len(given),
             "n_points": len(given.frames),
             "n_used": int(survey.usable.sum()),
             "account": account.to_dict("records"),
             "notes": survey.selection_note() + survey.notes,
         }
-        points = given.to_frame()
-        if survey.tracks is not given:
-            for axis, values in zip(AXES, survey.tracks.positions.T, strict=False):
-                points[f"{axis}_dedrifted"] = values
+        per_track = {"skipped": survey.skipped}
+        if survey.immobile_fits:
+            per_track["immobile"] = survey.immobile
         tables = {
-            "tracks": given.index().assign(skipped=survey.skipped, **findings.per_track),
-            "points": points.assign(**findings.per_point),
+            "tracks": given.index().assign(**per_track | findings.per_track),
+            "points": _points_table(survey, findings.per_point),
         } | findings.tables
-        headline = _estimates_table([e for e in findings.estimates if not e.nuisance])
+        shown = findings.estimates + [e for e in screened if e.value]
+        headline = _estimates_table([e for e in shown if not e.nuisance])
         overview = {"Result": headline, "What was read": account}
         if nuisances := [e for e in findings.estimates if e.nuisance]:
             overview["Allowed for in the fit, but not measured"] = _estimates_table(nuisances)
@@ -113,6 +119,42 @@ class Result:
         config = config_text(self.config | {"files": files[:MOST_ROWS] + more})
         write_page(folder, self.title, self.summary["notes"], self.overview, figures, config)
         return folder
+
+
+def screen_estimates(survey: Survey) -> list[Estimate]:
+    """The share of immobile particles and the speed of drift, as means over the files' tracks."""
+    tracks, estimates = survey.tracks, []
+    counts = np.bincount(tracks.source, survey.sound & (tracks.lengths > 1)) + 1e-9
+    if fits := survey.immobile_fits:
+        weight = counts[list(fits)] / counts[list(fits)].sum()
+        shares = np.array([fit.share for fit in fits.values()])
+        ends = np.array([fit.share_interval for fit in fits.values()])
+        below, above = np.linalg.norm(weight[:, None] * (ends - shares[:, None]), axis=0)
+        share, meaning = weight @ shares, "tracks that move no more than their localisation error"
+        estimates.append(Estimate("immobile_share", meaning, share, (share - below, share + above)))
+    if survey.screens:
+        speeds = [found.drift_speed for found in survey.screens.values()]
+        speed = np.average(speeds, weights=counts[list(survey.screens)])
+        meaning, unit = "common drift, which was removed", f"{tracks.unit}/{tracks.time_unit}"
+        estimates.append(Estimate("drift_speed", meaning, speed, None, unit))
+    return estimates
+
+
+def _points_table(survey: Survey, results: dict[str, np.ndarray]) -> pd.DataFrame:
+    """Every input point, with the screen's mark. A point that was removed has no results."""
+    points = survey.given.to_frame()
+    if survey.screens:
+        names = ["" if mark == Mark.NONE else mark.name.lower() for mark in Mark]
+        points["screen"] = pd.Categorical.from_codes(survey.marks, names)
+    if survey.measured is not survey.with_drift:
+        axes = zip(AXES, survey.measured.positions.T, strict=False)
+        results = {f"{axis}_dedrifted": values for axis, values in axes} | results
+    if survey.with_drift is survey.given:
+        return points.assign(**results)
+    table = pd.DataFrame(results, index=np.flatnonzero(survey.kept))
+    nullable = {"i": "Int64", "b": "boolean"}  # so that a state stays a whole number
+    table = table.astype({k: nullable.get(v.kind, v) for k, v in table.dtypes.items()})
+    return points.assign(**table.reindex(points.index))
 
 
 def _estimates_table(estimates: list[Estimate]) -> pd.DataFrame:

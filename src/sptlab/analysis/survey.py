@@ -2,20 +2,26 @@
 
 from collections.abc import Iterator
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import AfterValidator, NonNegativeInt, PositiveInt
 
+from sptlab.analysis.marks import Mark, Screening
 from sptlab.errors import SptlabError
 from sptlab.options import Options
 from sptlab.parallel import progress
-from sptlab.stats.drift import Drift
 from sptlab.tracks import MICRON, Tracks
+
+if TYPE_CHECKING:
+    from sptlab.analysis.screen import FileScreen
+    from sptlab.stats.immobile import Immobile
+
+IMMOBILE = "immobile: no motion beyond the localisation error"
 
 
 def _in_kelvin(temperature: float) -> float:
@@ -25,17 +31,6 @@ def _in_kelvin(temperature: float) -> float:
 
 
 Kelvin = Annotated[float, AfterValidator(_in_kelvin)]  # of a liquid under a microscope
-
-
-@dataclass(frozen=True)
-class Screening:
-    """What a method does with the screen's marks. What is a fault to one is signal to another."""
-
-    remove_strays: bool = True  # points that leave the track and come back
-    remove_drift: bool = True  # under drift=auto, where it is clear
-    mark_immobile: bool = True  # False for a method whose particles are all trapped
-    skip_immobile: bool = False
-    restore_cut_steps: bool = False  # undo a tracker's search radius, by stretching the steps
 
 
 class CommonSettings(Options):
@@ -91,27 +86,96 @@ def unmoving(tracks: Tracks) -> dict[str, np.ndarray]:
 class Survey:
     """The tracks of one analysis after the screen, with its marks and the account of every track.
 
-    `given` is the input. `tracks` has the same rows, less the points that the screen removed and
-    less any drift; marks and results per point follow `tracks`. `with_drift` has those points
-    where they were recorded. `sound` tracks have no fault and pass the user's filter, and
-    `usable` ones are not skipped by the method either.
+    The tracks come in four stages, all with the same rows. `given` is the input. `with_drift`
+    lacks the points that the screen removed, and marks and results per point follow it.
+    `measured` is also free of drift. `tracks` is what a method works on: `measured`, with the
+    effect of any search radius undone if the method asks for that.
+
+    `sound` tracks have no fault and pass the user's filter. `usable` ones are not skipped by the
+    method either.
     """
 
     def __init__(self, tracks: Tracks, settings: CommonSettings) -> None:
-        self.given = self.tracks = self.with_drift = tracks
+        self.given = self.with_drift = self.measured = self.tracks = tracks
         self.skipped = np.full(len(tracks), "", dtype=object)  # each track's reason
         self.skipped[list(tracks.faults)] = list(tracks.faults.values())
         self.faulty = ~self.usable
         self._filter(settings.min_points, settings.max_points)
-        self.sound = self.usable
         self.notes = _reading_notes(tracks)
+        self.screens: dict[int, FileScreen] = {}  # by index into the sources
+        self.marks = np.zeros(len(tracks.frames), np.int8)  # of the points of `given`
         self.immobile = np.zeros(len(tracks), dtype=bool)
-        self.immobile_fits: dict[int, Any] = {}
-        self.jumps = np.zeros(len(tracks.frames), dtype=bool)
-        self.search_radius: dict[int, float] = {}
-        self._treat_drift(settings.drift is True)
+        self.weights = np.ones(len(tracks))  # the steps that each of a track's steps stands for
+        self.jump_probability = np.zeros(len(tracks.frames), np.float32)
+        self.wrong_links = np.zeros(len(tracks.frames), dtype=bool)  # the jumps, where they are few
+        if settings.screen or settings.drift is True:
+            self._screen(settings)
+        self.sound = self.usable
         for reason, applies in settings.unusable(self.with_drift).items():
             self.skip(applies, reason)
+        if settings.screening.skip_immobile:
+            self.skip(self.immobile, IMMOBILE)
+
+    def _screen(self, settings: CommonSettings) -> None:
+        """Screen each file, and join the findings."""
+        from sptlab.analysis.screen import FileScreen  # Numba, which `inspect` does without
+
+        policy, noise = settings.screening, getattr(settings, "localization_error", None)
+        given, files = self.given, []
+        measured = restored = given.positions
+        for rows, points, part in self.by_file(self.usable):
+            found = FileScreen(part, policy, settings.screen, settings.drift, noise)
+            self.screens[int(part.source[0])] = found
+            self.notes += found.notes
+            self.skip(rows[found.only_placeholders], "no position but a placeholder")
+            self.marks[points] = found.marks
+            kept = points[found.marks <= Mark.JUMP]
+            self.jump_probability[kept] = found.jump_probability
+            self.wrong_links[kept] = found.wrong_links
+            self.immobile[rows] = found.immobile.mask if found.immobile else False
+            if found.tracks is not found.with_drift:
+                measured = restored = measured.copy() if measured is given.positions else measured
+                measured[kept] = found.tracks.positions
+            if found.radius and policy.restore_cut_steps:
+                self.weights[rows] = found.radius.track_weights(found.tracks)
+                files.append((kept, found.radius.restored(found.tracks)))
+        for kept, positions in files:
+            restored = restored.copy() if restored is measured else restored
+            restored[kept] = positions
+
+        keep: np.ndarray | slice = slice(None)
+        if not self.kept.all():
+            keep = self.kept
+            self.with_drift = replace(given.take_points(keep), faults=given.faults)
+        self.jump_probability, self.wrong_links = (
+            self.jump_probability[keep],
+            self.wrong_links[keep],
+        )
+        self.measured = self.tracks = self.with_drift
+        if measured is not given.positions:
+            self.measured = self.tracks = replace(self.with_drift, positions=measured[keep])
+        if restored is not measured:
+            self.tracks = replace(self.with_drift, positions=restored[keep])
+
+    @property
+    def kept(self) -> np.ndarray:
+        """Which points of `given` the screen did not remove."""
+        return self.marks <= Mark.JUMP
+
+    @property
+    def jumps(self) -> np.ndarray:
+        """Which points are reached by a jump: a wrong link, or a real hop."""
+        return self.jump_probability > 0.5
+
+    @property
+    def immobile_fits(self) -> dict[int, "Immobile"]:
+        """The population of immobile particles in each file in which they were looked for."""
+        return {file: found.immobile for file, found in self.screens.items() if found.immobile}
+
+    @property
+    def search_radius(self) -> dict[int, float]:
+        """The tracker's search radius in each file whose steps it has cut."""
+        return {file: found.radius.radius for file, found in self.screens.items() if found.radius}
 
     def _filter(self, fewest: int | None, most: int | None) -> None:
         if fewest and most and fewest > most:
@@ -134,14 +198,39 @@ class Survey:
     def subset(self, keep: np.ndarray) -> Self:
         """The survey of the tracks in a mask, with their marks and with no notes."""
         part, points = copy(self), np.repeat(keep, self.tracks.lengths)
-        for name in ("given", "tracks", "with_drift", "skipped", "faulty", "sound", "immobile"):
+        for name in ("skipped", "faulty", "sound", "immobile", "weights"):
             setattr(part, name, getattr(self, name)[keep])
-        part.jumps, part.notes = self.jumps[points], []
+        taken: dict[int, Tracks] = {}  # stages that were one object stay one
+        for name in ("given", "with_drift", "measured", "tracks"):
+            stage = getattr(self, name)
+            if id(stage) not in taken:
+                taken[id(stage)] = stage[keep]
+            setattr(part, name, taken[id(stage)])
+        part.marks, part.notes = self.marks[np.repeat(keep, self.given.lengths)], []
+        part.jump_probability, part.wrong_links = (
+            self.jump_probability[points],
+            self.wrong_links[points],
+        )
+        files = set(np.unique(part.given.source).tolist())
+        part.screens = {file: found for file, found in self.screens.items() if file in files}
         return part
 
     def without_jumps(self) -> Tracks:
-        """`tracks` with a gap of one frame at each likely wrong link, so that it is no step."""
-        return self.tracks
+        """`tracks` with a gap of one frame in place of each likely wrong link, so that it is no step.
+
+        The rows and points stay the same, and the rest of the track is moved back by the jump.
+        """
+        tracks, links = self.tracks, self.wrong_links
+        if not links.any():
+            return tracks
+        jumps = np.diff(tracks.positions, axis=0, prepend=0) * links[:, None]
+        moved, later = np.cumsum(jumps, axis=0), np.cumsum(links)
+        first = tracks.offsets[:-1][tracks.owner]
+        positions, frames = (
+            tracks.positions - moved + moved[first],
+            tracks.frames + later - later[first],
+        )
+        return replace(tracks, positions=positions, frames=frames)
 
     def by_file(self, keep: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, Tracks]]:
         """For each file that has any: the indices of the kept tracks, of their points, and them."""
@@ -152,30 +241,6 @@ class Survey:
                 kept = np.repeat(own, self.tracks.lengths[first:last])
                 rows = first + np.flatnonzero(own)
                 yield rows, self.tracks.offsets[first] + np.flatnonzero(kept), self.tracks[rows]
-
-    def _treat_drift(self, remove: bool) -> None:
-        positions = self.tracks.positions.copy() if remove else self.tracks.positions
-        for _, points, part in self.by_file(self.sound):
-            if len(part) == 1 and not remove:  # a lone track shares its motion with none
-                continue
-            drift, name = Drift.of(part), part.sources[part.source[0]].name
-            if not len(drift.steps):
-                continue
-            if remove:
-                positions[points] = drift.removed()
-            elif not drift.is_clear():
-                continue
-            speed = (
-                f"{np.linalg.norm(drift.velocity) / part.dt[0]:.2g} {part.unit}/{part.time_unit}"
-            )
-            self.notes.append(
-                f"{name}: a common drift of {speed} on average was removed."
-                if remove
-                else f"{name}: the particles drift together, at {speed} on average. This makes "
-                "motion look faster and more persistent. Give drift=true to remove it."
-            )
-        if remove:
-            self.tracks = replace(self.tracks, positions=positions)
 
     def selection_note(self) -> list[str]:
         """A note if most tracks are skipped."""
@@ -197,13 +262,19 @@ class Survey:
         fate[self.faulty] = "skipped: faulty, such as by a repeated frame"
         table = pd.DataFrame({"what": fate, "tracks": 1, "points": tracks.lengths})
         rows = table.groupby("what").sum().sort_index(ascending=False).reset_index()
+        counts = np.bincount(self.marks, minlength=len(Mark))
+        removed = [
+            {"what": f"removed: {mark.name.lower()} points", "tracks": 0, "points": counts[mark]}
+            for mark in (Mark.PLACEHOLDER, Mark.STRAY)
+            if counts[mark]
+        ]
         dropped = [
             {"what": f"left out on reading: {reason}", "tracks": 0, "points": count}
             for source in tracks.sources
             for reason, count in source.dropped.items()
         ]
-        read = {"what": "read", "tracks": len(tracks), "points": len(tracks.frames)}
-        every = pd.DataFrame([read, *rows.to_dict("records"), *dropped])
+        read = {"what": "read", "tracks": len(tracks), "points": len(self.given.frames)}
+        every = pd.DataFrame([read, *rows.to_dict("records"), *removed, *dropped])
         return every.groupby("what", sort=False).sum().reset_index()
 
 

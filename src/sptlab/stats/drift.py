@@ -1,85 +1,187 @@
-"""Motion that all the particles of one recording share."""
+"""Drift: the motion that all the particles of one recording share."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from sptlab.errors import SptlabError
 from sptlab.stats.ragged import single_steps
 from sptlab.tracks import Tracks
+
+MATERIAL = 0.02  # a drift that adds less to the MSD is left alone
+GROUPS = 16  # of tracks, between which a wandering drift must be shared
+PIECE = 16  # steps over which a particle's own velocity shows
+SAMPLE = 50_000  # pieces that the commonest velocity is found from
+
+
+def _sum_by(groups: np.ndarray, values: np.ndarray, count: int = 0) -> np.ndarray:
+    """The sum of the rows of `values` in each group."""
+    return np.column_stack([np.bincount(groups, column, count) for column in values.T])
 
 
 @dataclass(frozen=True)
 class Drift:
-    """The single-frame steps of one recording, grouped by the frame in which they end."""
+    """The single-frame steps of one recording, from which its drift is estimated.
+
+    Drift is their weighted mean. A track's weight is the inverse of the variance of its own
+    motion, so slow and stuck particles count most, and take on little of the fast ones' motion.
+    """
 
     tracks: Tracks
     ends: np.ndarray  # (steps,) the point that each step leads to
     steps: np.ndarray  # (steps, dims)
+    owner: np.ndarray  # (steps,) index into the tracks
     slot: np.ndarray  # (steps,) index into `frames`
-    frames: np.ndarray
+    frames: np.ndarray  # in which any step ends
 
     @classmethod
     def of(cls, tracks: Tracks) -> Self:
+        """Collect the steps of one recording."""
         ends, steps = single_steps(tracks)
         slot, frames = pd.factorize(tracks.frames[ends], sort=True)
-        return cls(tracks, ends, steps, slot, frames)
-
-    def _sums(self, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each group's sum of steps, (groups, dims), and their number."""
-        return np.stack([np.bincount(groups, axis) for axis in self.steps.T], 1), np.bincount(
-            groups
-        )
+        return cls(tracks, ends, steps, tracks.owner[ends], slot, frames)
 
     @property
+    def has_company(self) -> bool:
+        """Whether most steps share their frame with another."""
+        counts = np.bincount(self.slot)
+        return bool(2 * counts[counts > 1].sum() > len(self.steps))
+
+    @cached_property
+    def _own_motion(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each track's step variance per axis, and its weight. Few steps say little of either."""
+        count, counts = len(self.tracks), np.bincount(self.slot)[:, None]
+        means = _sum_by(self.slot, self.steps) / counts
+        own = self.steps - np.where(counts > 1, means, self.steps.mean(axis=0))[self.slot]
+        sizes = np.bincount(self.owner, minlength=count) * self.tracks.dims
+        squares = np.bincount(self.owner, np.einsum("sd,sd->s", own, own), count)
+        usual = np.median(squares[sizes > 0] / sizes[sizes > 0]) + 1e-30
+        variance = (squares + 8 * usual) / (sizes + 8)
+        adjoin = np.diff(self.ends) == 1
+        products = np.bincount(
+            self.owner[1:], np.einsum("sd,sd->s", own[1:], own[:-1]) * adjoin, count
+        )
+        # The steps of a stuck particle undo each other, and add up to far less than their size.
+        lasting = 1 + 2 * products / (squares + 1e-30)
+        return variance, 1 / (
+            variance * np.maximum(2 * lasting, 2 / (sizes + 1) ** 0.5).clip(max=1)
+        )
+
+    @cached_property
+    def _weight(self) -> np.ndarray:
+        weight = self._own_motion[1]
+        return (weight / np.median(weight))[self.owner]
+
+    @cached_property
     def velocity(self) -> np.ndarray:
-        """The mean step."""
-        return self.steps.mean(axis=0)
+        """The mean step per frame, (dims,)."""
+        return self._weight @ self.steps / self._weight.sum()
 
-    def is_clear(self) -> bool:
-        """Whether it is beyond chance, and adds over 2% to the MSD within ten frames."""
-        sums, counts = self._sums(self.tracks.owner[self.ends])
-        tracks = np.count_nonzero(counts)
-        if tracks < 2:
+    def _is_material(self, speed_squared: float, frames: float) -> bool:
+        """Whether a velocity that lasts so many frames adds to the MSD at the lags in use."""
+        horizon = max(10, np.median(self.tracks.lengths) / 4)
+        power = self.tracks.dims * np.median(self._own_motion[0])
+        return bool(speed_squared * min(frames, horizon) > MATERIAL * power)
+
+    def _is_significant(self, velocity: np.ndarray, groups: np.ndarray) -> bool:
+        """Student's test of a velocity, with these groups of steps as the independent units."""
+        share = np.bincount(groups, self._weight) / self._weight.sum()
+        if np.count_nonzero(share) < 2:
             return False
-        power, speed = np.mean(self.steps**2) * self.tracks.dims, self.velocity @ self.velocity
-        # Tracks are independent where their steps are not, so they set the standard error.
-        error = np.sum((sums - counts[:, None] * self.velocity) ** 2) / len(self.steps) ** 2
-        steady = (
-            speed > max(stdtrit(tracks - 1, 0.995), 4) ** 2 * error and 10 * speed > 0.02 * power
-        )
-        sums, counts = self._sums(self.slot)
-        pairs = np.sum(counts * (counts - 1.0))
-        shared = np.sum(sums**2) - np.sum(self.steps**2)  # over pairs of simultaneous steps
-        return bool(
-            steady or (tracks > 4 and shared > power * max(0.05 * pairs, 8 * np.sqrt(pairs)))
-        )
+        sums = _sum_by(groups, self._weight[:, None] * self.steps) / self._weight.sum()
+        count = max(1 / np.sum(share**2), 2)
+        error = np.sum((sums - share[:, None] * self.velocity) ** 2) * count / (count - 1)
+        return bool(velocity @ velocity > stdtrit(count - 1, 0.9975) ** 2 * error)
 
-    def removed(self) -> np.ndarray:
-        """The positions without it.
+    @property
+    def is_steady(self) -> bool:
+        """Whether the mean velocity is the same over time, and no chance result of a common walk."""
+        return self._is_significant(self.velocity, self.slot * 8 // len(self.frames))
 
-        Taking the mean of N steps from each leaves 1 - 1/N of its variance, which is restored.
-        A frame with fewer than two steps gets the mean drift of the others.
+    def common_velocity(self) -> np.ndarray | None:
+        """The constant velocity that most particles clearly share, per frame, or None."""
+        velocity = self.velocity
+        if not self._is_significant(velocity, self.owner):
+            return None
+        commonest = self._commonest_velocity()
+        if np.linalg.norm(commonest - velocity) > np.linalg.norm(velocity) / 2:
+            velocity = commonest  # a directed minority has pulled the mean
+        clear = self._is_material(velocity @ velocity, np.inf)
+        return velocity if clear and self._is_significant(velocity, self.owner) else None
+
+    def _commonest_velocity(self) -> np.ndarray:
+        """The mode of the velocities of short pieces of track, by Welsch's robust mean."""
+        first = np.flatnonzero((self.tracks.run_length[self.ends] - 1) % PIECE == 0)
+        every = slice(None, None, len(first) // SAMPLE + 1)
+        counts = np.diff(first, append=len(self.steps))[every]
+        velocities = np.add.reduceat(self.steps, first)[every] / counts[:, None]
+        variance = self._own_motion[0][self.owner[first[every]]] / counts
+        mode = np.median(velocities, axis=0)
+        for _ in range(10):
+            distance = np.sum((velocities - mode) ** 2, axis=1) / variance
+            weight = np.exp(-(distance - distance.min()) / 8) / variance
+            mode = weight @ velocities / weight.sum()
+        return mode
+
+    def wandering_scale(self) -> int | None:
+        """The fewest frames over which the drift clearly departs from a constant velocity, or None.
+
+        Groups of tracks must agree on the departure. Without drift, turning one group round would
+        be as likely as not, which gives the variance of their agreement, however they move.
+        """
+        group = np.cumsum(np.diff(self.owner, prepend=self.owner[0]) > 0) % GROUPS
+        count = group.max() + 1
+        if count < 5:
+            return None
+        weighted = self._weight[:, None] * (self.steps - self.velocity)
+        cells = group * len(self.frames) + self.slot, count * len(self.frames)
+        sums = _sum_by(cells[0], weighted, cells[1]).reshape(count, len(self.frames), -1)
+        weights = np.bincount(cells[0], self._weight, cells[1]).reshape(count, -1)
+        apart, scale = ~np.eye(count, dtype=bool), 1
+        threshold = min(4, 0.8 * np.sqrt(count * (count - 1) / 2))
+        while 2 * scale < len(self.frames):
+            starts = np.flatnonzero(np.diff(self._blocks(scale), prepend=-1))
+            motion = np.add.reduceat(sums, starts, axis=1).reshape(count, -1)
+            weight = np.add.reduceat(weights, starts, axis=1)
+            products, pairs = (motion @ motion.T)[apart], (weight @ weight.T)[apart].sum()
+            agree = products.sum() > threshold * np.sqrt(2 * np.sum(products**2))
+            if agree and self._is_material(products.sum() / pairs, scale):
+                return scale
+            scale *= 4
+        return None
+
+    def _blocks(self, scale: int) -> np.ndarray:
+        """For each of `frames`, the number of its block of `scale` frames."""
+        return pd.factorize((self.frames - self.frames[0]) // scale)[0]
+
+    def removed(self, velocity: np.ndarray, scale: int | None) -> np.ndarray:
+        """The positions without a constant velocity, and without the wandering at any `scale`.
+
+        Taking the mean of N tracks from each leaves 1 - 1/N of its variance, which is restored.
+        Where a track is alone, only the constant velocity is removed.
         """
         tracks = self.tracks
-        sums, counts = self._sums(self.slot)
-        known = counts > 1
-        if counts[known].sum() <= len(self.steps) / 2:
-            raise SptlabError(
-                f"{tracks.sources[tracks.source[0]].name}: drift cannot be told from motion, "
-                "because most steps are the only one in their frame. Leave drift=false."
-            )
-        velocity = sums[known].sum(axis=0) / counts[known].sum()
-        wander = np.where(known[:, None], sums / counts[:, None] - velocity, 0)
+        positions = tracks.positions - (tracks.frames - tracks.frames.min())[:, None] * velocity
+        if scale is None:
+            return positions
+        blocks = self._blocks(scale)
+        block = blocks[self.slot]
+        first = np.flatnonzero(np.diff(block, prepend=-1) | np.diff(self.owner, prepend=-1))
+        total = np.bincount(block, self._weight)
+        means = _sum_by(block, self._weight[:, None] * self.steps) / total[:, None]
+        shared = np.bincount(block[first]) > 1
+        wander = np.where(shared[:, None], means - velocity, 0)[blocks]
         path = np.vstack([np.zeros(tracks.dims), np.cumsum(wander, axis=0)])
-        positions = tracks.positions - path[np.searchsorted(self.frames, tracks.frames, "right")]
-        positions -= (tracks.frames - tracks.frames.min())[:, None] * velocity
+        positions -= path[np.searchsorted(self.frames, tracks.frames, "right")]
 
-        gain = np.sqrt(counts / np.maximum(counts - 1, 1))[self.slot, None] - 1
+        own_share = np.add.reduceat(self._weight, first) / total[block[first]]
+        gain = 1 / np.sqrt(1 - np.where(shared[block[first]], own_share, 0).clip(max=0.9)) - 1
+        counts = np.diff(first, append=len(block))
+        left = np.add.reduceat(positions[self.ends] - positions[self.ends - 1], first)
         extra = np.zeros_like(positions)
-        extra[self.ends] = gain * (positions[self.ends] - positions[self.ends - 1])
+        extra[self.ends] = np.repeat((gain / counts)[:, None] * left, counts, axis=0)
         np.cumsum(extra, axis=0, out=extra)
         return positions + extra - extra[tracks.offsets[:-1]][tracks.owner]
