@@ -1,8 +1,8 @@
 """The screen of one file: what a tracker, the stage or the coverslip did to its tracks.
 
-It runs before every method, in this order: placeholders, wrapped coordinates, stray points, the
-search radius, jumps, and then immobile particles and drift. The method's `Screening` says which
-of the findings are acted on.
+It runs before every method, in this order: placeholders, stray points, the search radius, jumps,
+and then immobile particles and drift. The method's `Screening` says which of the findings are
+acted on.
 """
 
 from dataclasses import replace
@@ -20,9 +20,8 @@ from sptlab.stats.tracking_errors import (
     comparable_sizes,
     find_placeholders,
     find_strays,
-    find_wrapping,
 )
-from sptlab.tracks import AXES, Tracks
+from sptlab.tracks import Tracks
 
 
 class FileScreen:
@@ -86,12 +85,6 @@ class FileScreen:
         if measured and (found := find_placeholders(self.with_drift, measured[0])).any():
             self._remove(found, Mark.PLACEHOLDER)
             measured = comparable_sizes(self.with_drift)
-        if measured and (wrapped := find_wrapping(self.with_drift, measured[0])):
-            raise SptlabError(
-                f"{self.source.name}: tracks leave at one edge of {AXES[wrapped[0]]} and enter at "
-                f"the other, as in a periodic box of about {wrapped[1]:.3g} {self.with_drift.unit}."
-                " Give its exact length as box=, or screen=false if these steps are real."
-            )
         strays = measured and self.policy.remove_strays
         if measured and strays and (found := find_strays(self.with_drift, *measured)).any():
             self._remove(found, Mark.STRAY)
@@ -107,7 +100,7 @@ class FileScreen:
     def _find_immobile(self, noise: float | None) -> Immobile:
         """A wrong link must not make a stuck particle look mobile, so tracks are judged in pieces.
 
-        If no piece moves, the jumps are the motion, and a track without any has only not yet hopped.
+        If no piece moves, the jumps are the motion, and a track without any has yet to hop.
         """
         tracks, jumps = self.tracks, self.jump_probability > 0.5
         if not jumps.any():

@@ -216,7 +216,7 @@ class Survey:
         return part
 
     def without_jumps(self) -> Tracks:
-        """`tracks` with a gap of one frame in place of each likely wrong link, so that it is no step.
+        """`tracks` with a gap of one frame for each likely wrong link, so that it is no step.
 
         The rows and points stay the same, and the rest of the track is moved back by the jump.
         """

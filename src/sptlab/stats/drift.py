@@ -98,7 +98,7 @@ class Drift:
 
     @property
     def is_steady(self) -> bool:
-        """Whether the mean velocity is the same over time, and no chance result of a common walk."""
+        """Whether the mean velocity lasts over time, and is no chance result of a common walk."""
         return self._is_significant(self.velocity, self.slot * 8 // len(self.frames))
 
     def common_velocity(self) -> np.ndarray | None:

@@ -100,7 +100,7 @@ class StepModel:
 
     @classmethod
     def fit(cls, sizes: StepSizes, cutoff: float | None = None, iterations: int = 30) -> Self:
-        """Fit the model. With a `cutoff`, ordinary steps are plain Gaussians that end at that square."""
+        """Fit the model. Given a `cutoff`, steps are plain Gaussians that end at that square."""
         scatter = SCATTER if cutoff is None else {1.0: 1.0}
         cutoff = cutoff or np.inf
         dims, low, largest = sizes.dims, sizes.smallest_variance, sizes.largest

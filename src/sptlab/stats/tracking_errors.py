@@ -1,4 +1,4 @@
-"""Points that no particle visited: placeholders, stray points and coordinates wrapped in a box."""
+"""Points that no particle visited: a tracker's placeholders, and stray points."""
 
 from dataclasses import replace
 
@@ -72,25 +72,6 @@ def find_placeholders(tracks: Tracks, sizes: StepSizes) -> np.ndarray:
             ordinary = np.quantile(others[:: len(others) // SAMPLE + 1], 0.9)
             found |= there & (np.median(squares[crossing]) > FAR**2 * ordinary)
     return found
-
-
-def find_wrapping(tracks: Tracks, sizes: StepSizes) -> tuple[int, float] | None:
-    """An axis on which tracks leave at one edge and enter at the other, and the box's length."""
-    some = sizes.known[:: len(sizes.known) // SAMPLE + 1]
-    long = np.flatnonzero(sizes.squares > 3**2 * np.quantile(some, 0.75))
-    for axis, x in enumerate(tracks.positions.T if len(long) >= 3 else []):
-        low, high = x.min(), x.max()
-        shortfall = high - low - np.abs(x[long] - x[long - 1])
-        shortfall = shortfall[shortfall < (high - low) / 3]  # of a wrap, the true step's length
-        if len(shortfall) < 3:
-            continue
-        step = np.quantile(np.abs(np.diff(x[: 10 * SAMPLE])), 0.75)
-        # A hop between two sites starts from a typical position, and not from the very edge.
-        depth = np.median(np.minimum(x - low, high - x))
-        both_sides = 0.02 < np.mean(x > (low + high) / 2) < 0.98
-        if both_sides and np.median(shortfall) < min(2.5 * step, depth):
-            return axis, float(high - low)
-    return None
 
 
 def find_strays(tracks: Tracks, sizes: StepSizes, axis_weight: np.ndarray) -> np.ndarray:
