@@ -1,13 +1,13 @@
 """Options of the calibration, and the tracks that it can use."""
 
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import PositiveInt
 
 from sptlab.analysis.camera import CameraSettings
-from sptlab.analysis.survey import Kelvin, motionless
+from sptlab.analysis.survey import Kelvin, Screening, motionless
 from sptlab.tracks import Tracks
 
 FEWEST = 200  # samples in the shortest window that any network reads
@@ -15,6 +15,10 @@ FEWEST = 200  # samples in the shortest window that any network reads
 
 class Settings(CameraSettings):
     """The parameters of a trap, and the bead's friction."""
+
+    screening: ClassVar[Screening] = Screening(
+        remove_strays=False, remove_drift=False, mark_jumps=False, mark_immobile=False
+    )
 
     field: str | None = None
     """harmonic, double_well, rotational or switching; with weights=, the field of that run."""
