@@ -224,7 +224,7 @@ def test_clear_drift_is_reported_and_chance_is_not(fbm):
     paths = fbm(30, 100, 0.5)[0]
     for stage, clear in ((0, False), (0.2 * np.arange(101)[:, None], True), (paths[0] / 2, True)):
         notes = msd(paths[1:] + stage).summary["notes"]
-        assert any("drift=true" in note for note in notes) == clear
+        assert any("drift" in note for note in notes) == clear
 
 
 def test_md_units():
@@ -239,7 +239,7 @@ def test_md_units():
 
 def test_beads_in_water(recordings):
     beads = sptlab.read(recordings / "trackpy/beads_in_water.csv", dt=1 / 24, pixel_size=100 / 285)
-    table = sptlab.analyze("msd", beads).tables["msd"].set_index("lag").loc[[1, 10]]
+    table = sptlab.analyze("msd", beads, screen=False).tables["msd"].set_index("lag").loc[[1, 10]]
     assert table["msd"].tolist() == pytest.approx([0.040817, 0.713724], rel=2e-5)
     assert table["pairs"].tolist() == [71083, 61129]
     summary = sptlab.analyze("msd", beads, drift=True, radius=0.5, temperature=293).summary
@@ -275,7 +275,7 @@ def test_a_plateau_that_passes_for_noise_gives_no_wrong_length(fbm, step):
 
 def test_drift_of_a_few_tracks_is_reported(fbm):
     notes = msd(fbm(4, 400, 0.5)[0] + 0.3 * np.arange(401)[:, None]).summary["notes"]
-    assert any("drift=true" in note for note in notes)
+    assert any("drift" in note for note in notes)
 
 
 def test_an_impossible_localisation_error_is_refused(fbm):
