@@ -1,5 +1,6 @@
 # @package _global_
 defaults:
+  - /model@baselines.whole_track_msd: whole_track_msd
   - override /data: movies
   - override /model: local
   - override /evaluator: local

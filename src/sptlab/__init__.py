@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # editors read this list, and Python reads the one below
     from sptlab.methods.fingerprint import fingerprint as fingerprint
     from sptlab.methods.fingerprint.model import FingerprintFeatures as FingerprintFeatures
     from sptlab.methods.hurst import hurst as hurst
+    from sptlab.methods.local import local as local
     from sptlab.methods.msd import msd as msd
     from sptlab.methods.segment import segment as segment
     from sptlab.tracks import Tracks as Tracks
@@ -44,6 +45,7 @@ _MODULES = {
     "changepoint": "methods.changepoint",
     "fingerprint": "methods.fingerprint",
     "hurst": "methods.hurst",
+    "local": "methods.local",
     "msd": "methods.msd",
     "segment": "methods.segment",
 }

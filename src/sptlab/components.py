@@ -25,6 +25,7 @@ LOCATIONS = {
     "DcMss": "sptlab.methods.segment.baselines.DcMss",
     "moving_average": "sptlab.methods.segment.baselines.moving_average",
     "classical_calibration": "sptlab.methods.calibrate.baselines.calibrate",
+    "whole_track_msd": "sptlab.methods.local.baselines.whole_track_msd",
     # Networks. A weights file's header holds such a name too
     "HurstNetwork": "sptlab.methods.hurst.network.HurstNetwork",
     "ChangeNetwork": "sptlab.methods.changepoint.network.ChangeNetwork",

@@ -24,8 +24,8 @@ def experiment_scores(prediction: Prediction, truth: Tracks) -> dict[str, float]
     scores = challenge_scores(found, true, truth.offsets)
     moving = true["state"] != IMMOBILE
     for name in ("alpha", "K"):
-        if f"{name}_low" in prediction and moving.any():
-            low, high = prediction[f"{name}_low"], prediction[f"{name}_high"]
+        if f"{name}_q05" in prediction and moving.any():
+            low, high = prediction[f"{name}_q05"], prediction[f"{name}_q95"]
             held = (low <= true[name]) & (true[name] <= high)
             scores[f"coverage_{name}"] = float(held[moving].mean())
     return scores

@@ -7,6 +7,7 @@ STATES = ("immobile", "confined", "free", "directed")
 IMMOBILE, CONFINED, FREE, DIRECTED = range(4)
 DIRECTED_ALPHA = 1.9  # free motion with at least this exponent is called directed
 SHORTEST_SEGMENT = 3  # points
+RAREST_STATE = 0.01  # the share of an experiment's points that a state needs to be counted
 MOST_POPULATIONS = 5  # the most states that one experiment is taken to have
 
 

@@ -33,11 +33,12 @@ def alpha_level(alpha: ndarray) -> ndarray:
 
 @lru_cache(maxsize=8)
 def step_bank(exposure_share: float, frames: int) -> ndarray:
-    """Steps of unit fBm as a camera records them, (exponents, series, frames).
+    """Steps of unit fBm as a camera records them, (exponents, series, 3·frames).
 
-    They are exact, by circulant embedding (Davies and Harte, Biometrika 74, 95, 1987). Drawing from
-    this bank spares a Fourier transform at every change of state. At each frequency the series
-    together have exactly their expected power, so the bank's finite size biases no covariance.
+    Any stretch of up to `frames` steps is exact, by circulant embedding (Davies and Harte,
+    Biometrika 74, 95, 1987). Drawing from this bank spares a Fourier transform at every change of
+    state. At each frequency the series together have exactly their expected power, so that the
+    bank's finite size biases no covariance.
     """
     lags = torch.arange(frames + 2, dtype=torch.float64)
     exposure = torch.tensor(exposure_share, dtype=torch.float64)
@@ -46,7 +47,8 @@ def step_bank(exposure_share: float, frames: int) -> ndarray:
     rng = generator(round(1000 * exposure_share), frames)
     white = torch.fft.rfft(torch.randn(len(ALPHAS), BANK_SERIES, 2 * frames, generator=rng))
     power = (white.real**2 + white.imag**2).mean(1, keepdim=True) / (2 * frames)
-    return torch.fft.irfft(white * (amplitude / power.sqrt()))[..., :frames].contiguous().numpy()
+    circle = torch.fft.irfft(white * (amplitude / power.sqrt()))
+    return torch.cat([circle, circle[..., :frames]], -1).numpy()  # a stretch may start anywhere
 
 
 @njit(cache=True, nogil=True)
@@ -56,7 +58,7 @@ def _add_steps(steps: ndarray, start: int, series: ndarray, size: float, rng: Ge
     for axis in range(len(steps)):
         first = int(rng.random() * len(series))
         second = (first + 1 + int(rng.random() * (len(series) - 1))) % len(series)
-        room = series.shape[1] - count + 1
+        room = series.shape[1] * 2 // 3
         one = series[first, int(rng.random() * room) :]
         other = series[second, int(rng.random() * room) :]
         angle = 2 * np.pi * rng.random()

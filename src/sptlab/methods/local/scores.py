@@ -6,10 +6,12 @@ from itertools import pairwise
 import numpy as np
 from numpy import ndarray
 from scipy.optimize import linear_sum_assignment
+from scipy.special import ndtr
 
 from sptlab.methods.local.labels import STATES
 
 TOLERANCE = 10  # frames; a change point must be nearer than this to the true one
+GRID = 1_000_000  # values at which the ensemble scores take a density
 
 Labels = Mapping[str, ndarray]  # `alpha`, `K`, `state` and `segment` for each point
 
@@ -80,3 +82,27 @@ def challenge_scores(found: Labels, true: Labels, offsets: ndarray) -> dict[str,
         "msle_K": float(np.mean(error[:, 1] ** 2)),
         "f1_state": float(np.mean(error[:, 2] == 0)),
     }
+
+
+def ensemble_distances(found: ndarray, true: ndarray) -> dict[str, float]:
+    """The Wasserstein distances between two mixtures of Gaussians, in α and in K.
+
+    A mixture has a row for each state: the mean and variance of α, those of K, and the weight. As
+    the organisers do, this takes the density of K on a logarithmic grid without the widths of its
+    cells, so small values count far more.
+    """
+    grids = {"alpha": np.linspace(0, 1.999, GRID), "K": np.logspace(-12, 6, GRID)}
+    distances = {}
+    for column, (name, grid) in zip((0, 2), grids.items(), strict=True):
+        shares = []
+        for mixture in (found, true):
+            density = np.zeros(GRID)
+            for mean, variance, weight in mixture[:, [column, column + 1, 4]]:
+                deviation = np.sqrt(max(variance, 1e-9))
+                kept = np.diff(ndtr((grid[[0, -1]] - mean) / deviation))
+                density += (
+                    weight / kept / deviation * np.exp(-(((grid - mean) / deviation) ** 2) / 2)
+                )
+            shares.append(np.cumsum(density)[:-1] / density.sum())
+        distances[f"w1_{name}"] = float(np.abs(shares[0] - shares[1]) @ np.diff(grid))
+    return distances

@@ -8,7 +8,9 @@ from numpy import ndarray
 
 from sptlab.methods.local.labels import IMMOBILE, SHORTEST_SEGMENT
 from sptlab.methods.local.reading import Reading
+from sptlab.methods.local.scores import TOLERANCE
 from sptlab.nn.base import Prediction
+from sptlab.stats.intervals import interval_columns
 from sptlab.tracks import Tracks
 
 # Set on simulated validation movies: tests/benchmarks/bench_local.py tune
@@ -93,7 +95,11 @@ def segment(reading: Reading, tracks: Tracks, threshold: float = THRESHOLD) -> S
     changes = find_changes(reading.change, tracks.offsets, threshold, BLUR_COST)
     offsets = np.union1d(tracks.offsets, changes)
     mobile = 1 - reading.state[:, IMMOBILE]
-    votes = np.add.reduceat(reading.state.astype(float), offsets[:-1]) / np.diff(offsets)[:, None]
+    # The middle half speaks for the state: the ends may belong to the next segment.
+    total = np.cumsum(np.pad(reading.state, ((1, 0), (0, 0))), axis=0, dtype=float)
+    margin = (np.diff(offsets) + 1) // 4
+    start, stop = offsets[:-1] + margin, offsets[1:] - margin
+    votes = (total[stop] - total[start]) / (stop - start)[:, None]
     alpha, log_K = (pool(values, mobile, offsets) for values in (reading.alpha, reading.log_K))
     return Segments(offsets, alpha, log_K, votes)
 
@@ -111,8 +117,38 @@ def per_point(reading: Reading, segments: Segments, tracks: Tracks) -> Predictio
         ("alpha", reading.alpha, segments.alpha),
         ("K", np.exp(reading.log_K), np.exp(segments.log_K)),
     ):
-        value = np.where(state == IMMOBILE, 0.0, pooled[owner, 1])
-        result[name] = value
-        result[f"{name}_low"] = np.minimum(np.where(still > 0.05, 0.0, own[:, 0]), value)
-        result[f"{name}_high"] = np.maximum(np.where(still > 0.95, 0.0, own[:, 2]), value)
+        result |= with_immobile(name, pooled[owner, 1], own, state, still)
     return result
+
+
+def with_immobile(
+    name: str, value: ndarray, quantiles: ndarray, state: ndarray, still: ndarray
+) -> Prediction:
+    """The columns of a value and its interval, given the probability `still` that it is 0."""
+    value = np.where(state == IMMOBILE, 0.0, value)
+    low = np.minimum(np.where(still > 0.05, 0.0, quantiles[:, 0]), value)
+    high = np.maximum(np.where(still > 0.95, 0.0, quantiles[:, 2]), value)
+    return interval_columns(name, value, low, high)
+
+
+def change_intervals(
+    probability: ndarray, offsets: ndarray, track_offsets: ndarray
+) -> tuple[ndarray, ndarray, ndarray]:
+    """For each segment: the probability of the change that begins it, and its 90% interval.
+
+    A change has the probability that lies within `TOLERANCE` points of it, and nearer to it than to
+    the next. The interval is in points. A segment that begins a track has NaN, and its first point.
+    """
+    first, lengths = offsets[:-1], np.diff(offsets)
+    is_change = ~np.isin(first, track_offsets)
+    before = np.where(np.roll(is_change, 1), np.roll(lengths, 1) // 2, np.roll(lengths, 1) - 1)
+    after = np.where(np.roll(is_change, -1), (lengths + 1) // 2, lengths)
+    shift = np.arange(1 - TOLERANCE, TOLERANCE)
+    mine = (-before[:, None] <= shift) & (shift < after[:, None])
+    mass = np.cumsum(probability.take(first[:, None] + shift, mode="clip") * mine, axis=1)
+    early, late = (shift[(mass < level * mass[:, -1:]).sum(1)] for level in (0.05, 0.95))
+    return (
+        np.where(is_change, np.minimum(mass[:, -1], 1), np.nan),
+        first + is_change * np.minimum(early, 0),
+        first + is_change * np.maximum(late, 0),
+    )

@@ -22,8 +22,8 @@ class Settings(CameraSettings):
     neighbours: bool = True
     """Use the nearest other track in each frame. Two that move as one are taken for a dimer."""
 
-    learn_from: Literal["condition", "file", "track"] = "condition"
-    """The tracks that inform each other: those of a condition, those of a file, or none."""
+    learn_from: Literal["condition", "file"] = "condition"
+    """The tracks that inform each other and share their states: a condition's, or a file's."""
 
     change_probability: float = Field(default=0.4, gt=0, lt=1)
     """How probable a change of motion must be to be reported."""
@@ -39,4 +39,15 @@ class Settings(CameraSettings):
             f"too short: fewer than {FEWEST_POINTS} points": tracks.lengths < FEWEST_POINTS,
             "too many gaps: under half of the steps are of one frame": 2 * step_counts(tracks)
             < tracks.lengths - 1,
+            "positions too coarsely rounded: many steps are zero on an axis": _rounded(tracks),
         }
+
+
+def _rounded(tracks: Tracks) -> np.ndarray:
+    """Which tracks often move on some axes only. One at rest without noise moves on none."""
+    moves = np.diff(tracks.positions, axis=0, prepend=0) != 0
+    moves[tracks.offsets[:-1]] = False
+    some, every = (
+        np.add.reduceat(m, tracks.offsets[:-1], dtype=int) for m in (moves.any(1), moves.all(1))
+    )
+    return every < 0.6 * some

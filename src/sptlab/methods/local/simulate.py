@@ -8,7 +8,7 @@ from numpy.random import Generator
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
 from sptlab.methods.local import rows
-from sptlab.methods.local.labels import IMMOBILE, MOST_POPULATIONS
+from sptlab.methods.local.labels import IMMOBILE, MOST_POPULATIONS, RAREST_STATE
 from sptlab.methods.local.priors import Prior
 from sptlab.simulate.batch import Batch, Domain, generator, numpy_generator
 from sptlab.simulate.camera import EXPOSURE, NOISE
@@ -137,5 +137,5 @@ def truth_table(tracks: Tracks, unit: float) -> np.ndarray:
     table[6] = np.log(max(truth[NOISE][0] / unit, LOWEST_NOISE))
     table[7] = truth["state"]
     table[8] = np.diff(truth["segment"], prepend=0) > 0
-    table[9] = np.count_nonzero(counts > 0.01 * counts.sum()) - 1
+    table[9] = np.count_nonzero(counts > RAREST_STATE * counts.sum()) - 1
     return table.T
