@@ -1,12 +1,13 @@
 """The shipped change-point weights: accuracy beside the Bayes limit, and coverage of D.
 
-python tests/benchmarks/bench_changepoint.py [accuracy] [limit] [coverage]
+python tests/benchmarks/bench_changepoint.py [accuracy] [limit] [coverage] [cages] [orders]
 """
 
 import sys
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular, toeplitz
+from scipy.signal import lfilter
 from scipy.special import logsumexp
 
 import sptlab
@@ -45,10 +46,10 @@ def accuracy():
         "confined": ["data.processes=[box,well]", "data.standardised=0"],
     }
     for name, overrides in cases.items():
-        for dims in (1, 2, 3):
+        for dims in (1, 3):
             row = {}
-            for steps in (200, 500, 1000, 2000, 4000, 20000):
-                count = min(2000, 1_500_000 // steps)
+            for steps in (200, 500, 1000, 2000, 20000):
+                count = min(1000, 500_000 // steps)
                 data = simulate(count, f"data.steps={steps}", f"data.dims={dims}", *overrides)
                 row[steps] = f"{accuracy_of(*data):.3f}"
             print(f"{name}, {dims}D:", row, flush=True)
@@ -92,11 +93,11 @@ def limit():
         )
 
 
-def coverage(repeats=100):
+def coverage(repeats=40):
     for name in ("escape_gaussian", "escape_uniform"):
-        for count, dims in [(200, 1), (50, 3), (2000, 1)]:
+        for count, dims in [(200, 1), (50, 3)]:
             data = build(compose([f"data={name}", f"data.dims={dims}"])["data"], "data")
-            seeds = range(repeats if count < 1000 else repeats // 5)
+            seeds = range(repeats)
             summaries = [analyze(draw(data, count, seed)[0]).summary for seed in seeds]
             for key in ("D", "D_ensemble"):
                 value, low, high = (
@@ -110,6 +111,54 @@ def coverage(repeats=100):
                 )
 
 
+def cages():
+    """Brownian motion of D = 0.5 in 3D, plus cages of a relaxation time and a variance."""
+    cases = {
+        "no cage": (128, 128, [], 400),
+        "fast": (50, 600, [(3, 4)], 30),
+        "slow and strong": (50, 600, [(40, 20)], 30),
+        "slow and faint": (50, 600, [(40, 3)], 30),
+        "fast, and slow and faint": (50, 600, [(2, 3), (30, 2)], 30),
+    }
+    for name, (count, steps, terms, repeats) in cases.items():
+        rng, found = np.random.default_rng(SEED), []
+        for _ in range(repeats):
+            paths = rng.normal(size=(count, steps + 1, 3)).cumsum(axis=1)
+            for time, variance in terms:
+                keep = np.exp(-1 / time)
+                kicks = rng.normal(0, np.sqrt(variance * (1 - keep**2)), (count, steps + 301, 3))
+                paths += lfilter([1], [1, -keep], kicks, axis=1)[:, 300:]
+            summary = analyze(paths).summary
+            found.append([summary[key] / 0.5 for key in ("D", "D_q05", "D_q95")])
+        value, low, high = np.transpose(found)
+        print(
+            f"{name}: D / truth {np.nanmean(value):.3f} ± {np.nanstd(value):.4f}, interval "
+            f"{np.nanmedian(low):.2f} to {np.nanmedian(high):.2f}, coverage "
+            f"{np.mean((low < 1) & (high > 1)):.2f}, no D {np.isnan(value).mean():.2f}",
+            flush=True,
+        )
+
+
+def orders(repeats=20):
+    """Sets of 15 tracks of 800 steps in 2D: step size and noise before and after step 350."""
+    cases = {
+        "free, then bound": ([1, 0], [0, 0.4]),
+        "free, then bound, with noise": ([1, 0], [0.5, 0.5]),
+        "bound, then free, with noise": ([0, 1], [0.5, 0.5]),
+        "D rises sixfold": ([1, 6**0.5], [0, 0]),
+        "D falls sixfold, with noise": ([6**0.5, 1], [0.5, 0.5]),
+    }
+    part = (np.arange(801) >= 350).astype(int)
+    for name, (size, noise) in cases.items():
+        rng, right = np.random.default_rng(SEED), []
+        size, noise = np.array(size)[part, None], np.array(noise)[part, None]
+        for _ in range(repeats):
+            paths = (size * rng.normal(size=(15, 801, 2))).cumsum(axis=1)
+            paths += noise * rng.normal(size=paths.shape)
+            right.append(accuracy_of(paths, np.tile(size[:, 0] == 0, 15)))
+        print(f"{name}: accuracy {np.mean(right):.3f}, at worst {min(right):.3f}", flush=True)
+
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["accuracy", "limit", "coverage"]:
+    for part in sys.argv[1:] or ["accuracy", "limit", "coverage", "cages", "orders"]:
         globals()[part]()

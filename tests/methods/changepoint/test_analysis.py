@@ -107,7 +107,40 @@ def test_a_steady_cage_raises_min_lag(lifetime, size):
     assert result.tables["slopes"]["D"][0] > 1  # what the shortest lags would have said
     assert result.summary["min_lag"] >= 3 * lifetime and said(result, "min_lag was raised")
     assert result.summary["D"] == pytest.approx(0.5, rel=0.07)
+    assert result.summary["D_q05"] < 0.5 < result.summary["D_q95"]
     assert result.summary["fit_start"] < 200
+
+
+@pytest.mark.parametrize(("noise", "bound_noise"), [(0, 0.4), (0.5, 0), (0, 0)])
+@pytest.mark.parametrize("bound", [(350, 900), (0, 450), (300, 600)])
+def test_a_bound_stretch_is_anomalous_wherever_it_lies(bound, noise, bound_noise):
+    rng, frames = np.random.default_rng(3), np.arange(900)
+    truth = (frames >= bound[0]) & (frames < bound[1])
+    paths = (rng.normal(size=(16, 900, 2)) * ~truth[:, None]).cumsum(axis=1)
+    paths += rng.normal(size=paths.shape) * (noise + bound_noise * truth[:, None])
+    result = analyze(paths)
+    summary, tracks = result.summary, result.tables["tracks"]
+    assert np.mean(called(result) == np.tile(truth, 16)) > 0.97
+    assert summary["normal_at_start"] == pytest.approx(1 - truth[0], abs=0.13)
+    assert summary["normal_at_end"] == pytest.approx(1 - truth[-1], abs=0.13)
+    assert summary["D"] == pytest.approx(0.5, rel=0.1)
+    assert tracks["anomalous_frame"].median() == pytest.approx(
+        bound[0] or np.nan, abs=10, nan_ok=True
+    )
+
+
+def test_tracks_played_backwards_get_the_same_labels():
+    paths, truth = simulate("transition", 60, "data.steps=1000", "data.dims=2")
+    assert np.mean(called(analyze(paths[:, ::-1])) == truth[:, ::-1].ravel()) > 0.96
+
+
+@pytest.mark.parametrize(("factor", "noise"), [(2.5, 0), (0.2, 0), (3, 0.6)])
+def test_an_abrupt_change_of_d_is_not_anomalous(factor, noise):
+    rng = np.random.default_rng(4)
+    steps = rng.normal(size=(30, 800, 2)) * np.where(np.arange(800) < 400, 1, factor)[:, None]
+    result = analyze(steps.cumsum(axis=1) + noise * rng.normal(size=steps.shape))
+    assert called(result).mean() < 0.03 and said(result, "changes abruptly")
+    assert result.summary["D"] == pytest.approx((1 + factor**2) / 4, rel=0.05)
 
 
 def test_invariance_to_scale_shift_rotation_order_and_company(escapes):

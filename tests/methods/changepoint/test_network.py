@@ -19,6 +19,7 @@ def test_scores_by_hand():
     )
 
 
+@pytest.mark.integration
 def test_the_default_learns_and_its_run_reads_only_what_it_has_seen():
     run = sptlab.train("changepoint", *SMALL, "trainer.max_steps=80")
     assert run.metrics["accuracy"] > max(0.85, run.metrics["likelihood_split/accuracy"])

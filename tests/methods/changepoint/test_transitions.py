@@ -4,7 +4,6 @@ from scipy import stats
 
 from sptlab import Tracks
 from sptlab.methods.changepoint.baselines import anomalous_points, likelihood_split
-from sptlab.methods.changepoint.linear_regime import Regime
 from sptlab.methods.changepoint.transitions import TransitionTimes
 
 
@@ -42,18 +41,3 @@ def test_the_likelihood_finds_a_change_of_variance():
     tracks = Tracks.from_stack(np.pad(steps.cumsum(axis=1), ((0, 0), (1, 0), (0, 0))))
     found = anomalous_points(likelihood_split(tracks)["anomalous"], tracks.offsets)
     assert np.median(found) == 150 and np.abs(found - 150).max() <= 5
-
-
-@pytest.mark.parametrize("count", [1, 30])
-def test_intervals_of_the_slope_cover_brownian_motion(count):
-    rng = np.random.default_rng(count)
-    paths = rng.normal(size=(300, count, 200, 2)).cumsum(axis=2)
-    fits = [Regime.of(Tracks.from_stack(one)).fit for one in paths]
-    covered = [fit and abs(fit.pooled.value - 0.5) < fit.pooled.margin for fit in fits]
-    assert 0.85 <= np.mean(np.array(covered, bool)) <= 0.95
-
-
-@pytest.mark.parametrize("hurst", [0.2, 0.375, 0.625])
-@pytest.mark.parametrize("count", [10, 200])
-def test_a_power_law_is_linear_nowhere(fbm, hurst, count):
-    assert Regime.of(Tracks.from_stack(fbm(count, 1000, hurst)[0])).fit is None

@@ -3,9 +3,8 @@
 import numba
 import numpy as np
 
+from sptlab.methods.changepoint.likelihoods import SHORTEST
 from sptlab.tracks import Tracks
-
-SHORTEST = 10  # steps on each side of a change that the likelihood can find
 
 
 @numba.njit(cache=True)

@@ -1,4 +1,4 @@
-"""D from the frames after the transition: by the time average, and by the paper's ensemble fit."""
+"""The other figures of D: model-free slopes, the paper's ensemble fit, and the box's correction."""
 
 import numpy as np
 import pandas as pd
@@ -6,9 +6,8 @@ from scipy.constants import Boltzmann, micro
 
 from sptlab.analysis.result import Estimate
 from sptlab.errors import SptlabError
-from sptlab.methods.changepoint.linear_regime import MULTIPLES, Regime
+from sptlab.methods.changepoint.cage_fit import SlopeFit, doubling_msd
 from sptlab.methods.changepoint.settings import Settings
-from sptlab.stats.msd import Msd
 from sptlab.stats.pooling import MANY, Pooled, mean_of
 from sptlab.stats.ragged import elapsed
 from sptlab.tracks import MICRON, Tracks
@@ -17,20 +16,14 @@ CUBIC_LATTICE = 2.837297  # Yeh and Hummer, J. Phys. Chem. B 108, 15873 (2004)
 SAME_EDGE = 0.02  # share by which the edges of a cubic box, or of several files' boxes, may differ
 
 
-def from_origin(tracks: Tracks) -> np.ndarray:
-    """Each point's squared distance from the first of its track."""
-    offset = tracks.positions - np.repeat(tracks.positions[tracks.offsets[:-1]], tracks.lengths, 0)
-    return np.einsum("ij,ij->i", offset, offset)
+def ensemble_slope(tracks: Tracks, points: np.ndarray) -> Pooled:
+    """The paper's D: a line through the MSD since the start, at the `points` of a mask.
 
-
-def ensemble_slope(tracks: Tracks, start: float) -> Pooled:
-    """A line through the MSD since the start, from the frame `start` on; in length² per frame.
-
-    It is the mean of the lines through each track, whose scatter gives the interval.
+    It is the mean of the lines through each track, whose scatter gives the interval. The unit is
+    length² per frame.
     """
-    time = elapsed(tracks)
-    late = time >= start
-    owner, time, squares = tracks.owner[late], time[late], from_origin(tracks)[late]
+    owner, time = tracks.owner[points], elapsed(tracks)[points]
+    squares = np.sum((tracks.positions[points] - tracks.positions[tracks.offsets[owner]]) ** 2, 1)
     count = np.bincount(owner)
     centred = time - (np.bincount(owner, time) / count.clip(1))[owner]
     rows = count > 2
@@ -40,37 +33,49 @@ def ensemble_slope(tracks: Tracks, start: float) -> Pooled:
     return mean_of(slopes / (2 * tracks.dims), np.nan * slopes, count[rows])
 
 
-def ensemble_msd(tracks: Tracks) -> pd.DataFrame:
-    slot, frames = pd.factorize(elapsed(tracks), sort=True)
-    count = np.bincount(slot)
-    msd = np.bincount(slot, from_origin(tracks)) / count
-    return pd.DataFrame({"time": frames * tracks.dt[0], "msd": msd, "tracks": count})
-
-
-def time_averaged_msd(tracks: Tracks) -> pd.DataFrame:
-    msd = Msd.of(tracks)
-    slot, lag = pd.factorize(msd.lag, sort=True)
-    pairs = np.bincount(slot, msd.pairs).astype(np.int64)
-    mean = np.bincount(slot, msd.sums.sum(axis=1)) / np.where(pairs, pairs, np.nan)
-    return pd.DataFrame({"lag": lag, "time": lag * tracks.dt[0], "msd": mean, "pairs": pairs})
-
-
-def slopes_table(regime: Regime, dt: float) -> pd.DataFrame:
+def slopes_table(tracks: Tracks, min_lag: int) -> pd.DataFrame:
+    """Tabulate D from the MSD at each lag and at twice that lag. It assumes no model."""
+    msd, pairs, lags = doubling_msd(tracks, min_lag)
     rows = []
-    for slopes in regime.ladder:
-        pooled = slopes.pooled.times(1 / dt)
-        lags = {"min_lag": slopes.lag, "max_lag": slopes.lag * MULTIPLES[-1]}
-        rows.append(lags | Estimate("D", "", pooled.value, pooled.interval).columns())
+    for k, lag in enumerate(lags[:-1]):
+        slopes = (msd[:, k + 1] - msd[:, k]) / (2 * lag * tracks.dt[0])
+        count = pairs[:, k + 1] * (pairs[:, k] > 0)
+        errors = msd[:, k] / tracks.dt[0] * np.sqrt(1.5 / lag / tracks.dims / count.clip(1))
+        pooled = mean_of(slopes, errors, count)
+        rows.append((lag, 2 * lag, pooled.value, *pooled.interval))
     return pd.DataFrame(rows, columns=["min_lag", "max_lag", "D", "D_q05", "D_q95"])
 
 
-def in_units(name: str, meaning: str, diffusion: Pooled, tracks: Tracks) -> list[Estimate]:
-    """`diffusion` is in the tracks' own units. It is given in m²/s too where they are known."""
-    unit, si = f"{tracks.unit}²/{tracks.time_unit}", diffusion.times(micro**2)
-    estimates = [Estimate(name, meaning, diffusion.value, diffusion.interval, unit)]
+def estimates(
+    tracks: Tracks,
+    fit: SlopeFit | None,
+    ensemble: Pooled,
+    correction: float | None,
+    notes: list[str],
+) -> list[Estimate]:
+    """The headline values of D, in the tracks' units and in m²/s."""
+    value = np.array([fit.value, *fit.interval] if fit else [np.nan] * 3) / tracks.dt[0]
+    since_start = np.array([ensemble.value, *ensemble.interval]) / tracks.dt[0]
+    rows = _in_units("D", "long-time slope of the time-averaged MSD", value, tracks)
+    rows += _in_units("D_ensemble", "slope of the MSD since the start", since_start, tracks)
+    if correction is not None:
+        rows += _in_units("D_infinite", "with Yeh and Hummer's term", value + correction, tracks)
+    elif (box := common_box(tracks)) is not None:
+        edges, unit = (1000 * box, "nm") if tracks.unit == MICRON else (box, tracks.unit)
+        notes.append(
+            f"The periodic box measures {' × '.join(f'{edge:.4g}' for edge in edges)} {unit}, "
+            "and a small box lowers D. viscosity= and temperature= add Yeh and Hummer's correction."
+        )
+    return rows
+
+
+def _in_units(name: str, meaning: str, values: np.ndarray, tracks: Tracks) -> list[Estimate]:
+    """`values` are a D and the ends of its interval."""
+    unit, si = f"{tracks.unit}²/{tracks.time_unit}", values * micro**2
+    rows = [Estimate(name, meaning, values[0], (values[1], values[2]), unit)]
     if unit == f"{MICRON}²/s":
-        estimates.append(Estimate(f"{name}_si", "the same", si.value, si.interval, "m²/s"))
-    return estimates
+        rows.append(Estimate(f"{name}_si", "the same", si[0], (si[1], si[2]), "m²/s"))
+    return rows
 
 
 def common_box(tracks: Tracks) -> np.ndarray | None:
@@ -81,7 +86,7 @@ def common_box(tracks: Tracks) -> np.ndarray | None:
     return np.array(boxes).mean(axis=0)
 
 
-def yeh_hummer(tracks: Tracks, settings: Settings) -> float | None:
+def finite_size_correction(tracks: Tracks, settings: Settings) -> float | None:
     """What a cubic periodic box takes from D, in µm²/s, if the correction was asked for."""
     if not (settings.viscosity and settings.temperature):
         return None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import pandas as pd
 
-from sptlab.methods.changepoint.linear_regime import MULTIPLES
+from sptlab.methods.changepoint.cage_fit import SlopeFit
 from sptlab.methods.changepoint.transitions import Transitions
 from sptlab.report.figures import Plot
 from sptlab.stats.ragged import elapsed
@@ -23,7 +23,7 @@ NORMAL, ANOMALOUS = "C0", "C1"
 
 @dataclass(frozen=True)
 class PlotUnits:
-    """Of the figures: their names, and how many of them make one of the tracks' own."""
+    """The units of the figures, and how many of them make one of the tracks' own."""
 
     length: str
     time: str
@@ -34,12 +34,14 @@ class PlotUnits:
 
     @classmethod
     def of(cls, tracks: Tracks) -> Self:
+        """Choose nm and ps for molecular dynamics, and otherwise the tracks' units."""
         if (tracks.unit, tracks.time_unit) == (MICRON, "s") and tracks.dt[0] < 1e-7:  # MD
             return cls("nm", "ps", "10⁻⁹ m²/s", 1e3, 1e12, 1e-3)
         return cls(tracks.unit, tracks.time_unit, f"{tracks.unit}²/{tracks.time_unit}")
 
     @property
     def since_start(self) -> str:
+        """The label of a time axis."""
         return f"time since the start ({self.time})"
 
 
@@ -48,9 +50,9 @@ def describe(
     found: Transitions | None,
     tables: dict[str, pd.DataFrame],
     start: float,
-    lag: int | None,
-    diffusion: float,
+    fit: SlopeFit | None,
 ) -> dict[str, Plot]:
+    """The figures that these results allow. `start` is the start of the fit, as a time."""
     plots, units = {}, PlotUnits.of(tracks)
     start *= units.times
     if found:
@@ -71,16 +73,16 @@ def describe(
         "The mean squared distance from each track's first point.",
         partial(_draw_ensemble, units, tables["ensemble_msd"], start),
     )
-    if lag:
+    if fit:
         plots["msd"] = Plot(
-            "The time-averaged MSD of the frames that D rests on, and the fitted line.",
-            partial(_draw_msd, units, tables["msd"], lag, 2 * tracks.dims * diffusion),
+            "The time-averaged MSD of the frames that D rests on, and the fitted curve.",
+            partial(_draw_msd, units, tables["msd"], fit, tracks.dims),
         )
     if len(tables.get("slopes", [])):
         plots["slopes"] = Plot(
-            "D from the time-averaged MSD at a lag and up to four times that lag, with 90% "
+            "D from the time-averaged MSD at a lag and at twice that lag, with 90% "
             "intervals. Where the MSD is linear, they are level.",
-            partial(_draw_slopes, units, tables["slopes"], lag, diffusion),
+            partial(_draw_slopes, units, tables["slopes"], fit, tracks.dt[0]),
         )
     return plots
 
@@ -139,25 +141,25 @@ def _draw_ensemble(units: PlotUnits, table: pd.DataFrame, start: float, ax: "Axe
     ax.set(xlabel=units.since_start, ylabel=f"MSD ({units.length}²)")
 
 
-def _draw_msd(units: PlotUnits, table: pd.DataFrame, lag: int, slope: float, ax: "Axes") -> None:
-    """Up to five times the last fitted lag, to show whether the line holds beyond it."""
-    table = table[table["lag"] <= 5 * lag * MULTIPLES[-1]]
-    offset = (table["msd"] - slope * table["time"])[table["lag"].between(lag, lag * MULTIPLES[-1])]
+def _draw_msd(units: PlotUnits, table: pd.DataFrame, fit: SlopeFit, dims: int, ax: "Axes") -> None:
+    table = table[table["lag"] <= max(20, 5 * fit.straight_from)]
     time, area = table["time"] * units.times, units.lengths**2
     ax.plot(time, table["msd"] * area, ".", label="measured")
-    ax.plot(time, (offset.mean() + slope * table["time"]) * area, "k", linewidth=0.8, label="fit")
+    ax.plot(time, dims * fit.msd(table["lag"].to_numpy()) * area, "k", linewidth=0.8, label="fit")
     ax.set(xlabel=f"lag time ({units.time})", ylabel=f"MSD ({units.length}²)")
     ax.legend()
 
 
 def _draw_slopes(
-    units: PlotUnits, table: pd.DataFrame, lag: int | None, diffusion: float, ax: "Axes"
+    units: PlotUnits, table: pd.DataFrame, fit: SlopeFit | None, dt: float, ax: "Axes"
 ) -> None:
     value, high = (table[name] * units.diffusions for name in ("D", "D_q95"))
     ax.errorbar(table["min_lag"], value, high - value, fmt="o-", markersize=3)
-    if lag:
-        ax.plot(lag, diffusion * units.diffusions, "s", color="black", zorder=3, label="reported")
+    if fit:
+        scale = units.diffusions / dt
+        ax.axhline(fit.value * scale, color="black", linewidth=0.8, label="reported D")
+        ax.axhspan(fit.interval[0] * scale, fit.interval[1] * scale, color="0.9", zorder=0)
         ax.legend(loc="upper center")
     ax.set_xscale("log", base=2)
     ax.xaxis.set_major_formatter("{x:g}")
-    ax.set(xlabel="shortest lag (frames)", ylabel=f"D ({units.diffusion})")
+    ax.set(xlabel="shorter lag (frames)", ylabel=f"D ({units.diffusion})")

@@ -1,12 +1,12 @@
 """Options of the change-point analysis, and the tracks that the network can read."""
 
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from sptlab.analysis.survey import CommonSettings, unmoving
+from sptlab.analysis.survey import CommonSettings, Screening, unmoving
 from sptlab.tracks import Tracks
 
 FEWEST_STEPS = 200
@@ -14,6 +14,8 @@ FEWEST_STEPS = 200
 
 class Settings(CommonSettings):
     """Where diffusion turns normal, and the self-diffusion coefficient from there on."""
+
+    screening: ClassVar[Screening] = Screening(skip_immobile=True, restore_cut_steps=True)
 
     percentile: float = Field(default=85, gt=0, le=100)
     """The MSD fit starts once this percentage of the particles has turned normal."""
@@ -43,4 +45,10 @@ class Settings(CommonSettings):
 
     def unusable(self, tracks: Tracks) -> dict[str, np.ndarray]:
         reason = f"too short for a change point: fewer than {FEWEST_STEPS} steps; it counts in D"
-        return {reason: tracks.lengths <= FEWEST_STEPS} | unmoving(tracks)
+        # Zero steps in one stretch are a bound particle, and not the rounding of its positions.
+        moves = np.append(False, np.diff(tracks.positions, axis=0).any(axis=1))
+        moves[tracks.offsets[:-1]] = False
+        in_a_row = np.bincount(tracks.owner, moves & np.roll(moves, 1))
+        pauses = in_a_row > 0.9 * np.bincount(tracks.owner, moves)
+        still = {cause: applies & ~pauses for cause, applies in unmoving(tracks).items()}
+        return {reason: tracks.lengths <= FEWEST_STEPS} | still
