@@ -14,6 +14,7 @@ from sptlab.errors import SptlabError
 
 AXES = ("x", "y", "z")
 MICRON = "µm"
+VOLT = "V"  # the unit of a detector's signal, before it is calibrated
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Source:
     notes: tuple[str, ...] = ()  # sentences that the user should read
     box: tuple[float, ...] | None = None  # a periodic box's mean edge lengths, in the tracks' unit
     origin: str = ""  # the path, glob or object given to `read` that led to it
+    lattice: tuple[tuple[float, ...], ...] | None = None  # the box's mean edge vectors, as rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,7 +38,8 @@ class Tracks:
     Track `i` holds the points `offsets[i]:offsets[i + 1]`, in order of frame. A missing frame is
     an absent point, never a NaN. Tracks are in the order of their sources. Either every source has
     a `dt` or none has. A track with a fault is kept so that results can list it, but no method may
-    use it.
+    use it. Tracks that were not sampled on a grid of frames, as by MINFLUX, have their true
+    `times`; their frames then give only the order of the points, and their `dt` is the median step.
 
     Examples
     --------
@@ -57,6 +60,7 @@ class Tracks:
     unit: str = "file unit"  # MICRON once calibrated
     channels: Mapping[str, np.ndarray] = field(default_factory=dict)  # (points,) each
     faults: Mapping[int, str] = field(default_factory=dict)  # track index -> reason
+    times: np.ndarray | None = None  # (points,) in `time_unit`, only if they are unevenly spaced
 
     @classmethod
     def from_stack(
@@ -77,8 +81,9 @@ class Tracks:
     @staticmethod
     def from_frame(frame: pd.DataFrame, **options: Any) -> "Tracks":
         """Tracks from a row per point, with the column names and options of `sptlab.read`."""
-        from sptlab.io.options import ReadOptions  # the readers build on this module
-        from sptlab.io.tabular.build import build, frame_table
+        from sptlab.io.dataframes import frame_table  # the readers build on this module
+        from sptlab.io.options import ReadOptions
+        from sptlab.io.tabular.build import build
 
         return Tracks.concat(build(frame_table(frame), ReadOptions.parse(options)))
 
@@ -141,6 +146,7 @@ class Tracks:
             source=self.source[rows],
             channels={name: values[points] for name, values in self.channels.items()},
             faults=faults,
+            times=None if self.times is None else self.times[points],
         )
 
     def select(self, keep: np.ndarray) -> Self:
@@ -223,11 +229,47 @@ class Tracks:
         index = self.index()
         columns = {name: index[name].array.repeat(self.lengths) for name in ("file", "track")}
         columns |= {"frame": self.frames, **dict(zip(AXES, self.positions.T, strict=False))}
+        columns |= {} if self.times is None else {"t": self.times}
         frame = pd.DataFrame(columns | dict(self.channels if channels else {}))
         sources = self._without_empty_sources().sources
-        files = {source.name: {"dt": source.dt, "box": source.box} for source in sources}
+        files = {s.name: {"dt": s.dt, "box": s.box, "lattice": s.lattice} for s in sources}
         frame.attrs["sptlab"] = {"unit": self.unit, "files": files}
         return frame
+
+    def to_trackpy(self) -> pd.DataFrame:
+        """A table for trackpy: `to_frame` with a column `particle`, without the faulty tracks.
+
+        Positions are in `unit`, so calibrated tracks go with trackpy's `mpp=1`. `particle` is the
+        track's id if the ids are distinct whole numbers, and otherwise its index.
+        """
+        self.require_even_times("trackpy")
+        return self._for_export()
+
+    def to_napari(self, pixel_size: float | Sequence[float] = 1.0) -> np.ndarray:
+        """The data of a napari tracks layer, for `viewer.add_tracks`, without the faulty tracks.
+
+        The columns are the `particle` of `to_trackpy`, the frame, any z, y and x. Positions are
+        divided by `pixel_size` (one size, or that of x, y and z), to lie on an unscaled image.
+        """
+        points = self._for_export()
+        pixels = points[list(AXES[: self.dims])].to_numpy() / np.asarray(pixel_size)
+        pixels = np.pad(pixels, [(0, 0), (0, int(self.dims == 1))])  # napari needs a y
+        return np.column_stack([points["particle"], points["frame"], pixels[:, ::-1]])
+
+    def _for_export(self) -> pd.DataFrame:
+        ids = self.ids
+        if ids.dtype.kind not in "iu" or (ids < 0).any() or len(np.unique(ids)) < len(ids):
+            ids = np.arange(len(self))
+        points = self.to_frame().assign(particle=ids[self.owner])
+        return points[~np.isin(self.owner, list(self.faults))].reset_index(drop=True)
+
+    def require_even_times(self, needed_by: str) -> None:
+        """Refuse unevenly spaced times, on behalf of whatever is named."""
+        if self.times is not None:
+            raise SptlabError(
+                f"{needed_by} needs evenly spaced frames, and the times of these tracks are "
+                "uneven. The method msd takes them as they are, with their true lags."
+            )
 
 
 def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -241,7 +283,7 @@ def _concat(parts: Sequence[Tracks]) -> Tracks:
     )
     _require_alike(
         parts,
-        lambda part: f"is in {MICRON}" if part.unit == MICRON else "has no unit of length",
+        lambda p: f"is in {p.unit}" if p.unit in (MICRON, VOLT) else "has no unit of length",
         "Read them apart, or give unit= or pixel_size= if all have the same scale.",
     )
     _require_alike(
@@ -252,7 +294,12 @@ def _concat(parts: Sequence[Tracks]) -> Tracks:
     first_track = np.cumsum([0, *map(len, parts)])
     first_source = np.cumsum([0, *(len(part.sources) for part in parts)])
     names = dict.fromkeys(name for part in parts for name in part.channels)
+    times = None
+    if any(part.times is not None for part in parts):
+        each = (p.frames * p.dt[p.owner] if p.times is None else p.times for p in parts)
+        times = np.concatenate(list(each))
     return Tracks(
+        times=times,
         positions=np.concatenate([part.positions for part in parts]),
         frames=np.concatenate([part.frames for part in parts]),
         offsets=np.cumsum(np.concatenate([[0], *(part.lengths for part in parts)])),

@@ -127,8 +127,3 @@ def test_a_shape_that_no_memory_holds_gets_a_message(write):
     content = Path("a.npy").read_bytes().replace(b"(3,), }" + b" " * 16, b"(%d,), }" % 10**16)
     with pytest.raises(SptlabError, match="damaged"):
         read(write("a.npy", content))
-
-
-def test_a_version_7_3_file_is_told_how_to_save(write):
-    with pytest.raises(SptlabError, match="'-v7'"):
-        read(write("a.mat", b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM" + bytes(400)))

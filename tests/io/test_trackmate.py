@@ -64,7 +64,7 @@ def test_a_recording_saved_in_two_forms_counts_once(write):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (EXPORT[:-30], r"cannot be read as TrackMate XML .*line 4"),
+        (EXPORT[:-30], r"cannot be read as TrackMate.*line 4"),
         (EXPORT.replace('"2000"', '"far"'), "detection 3, column 'x': 'far' is not a number"),
         ('<!DOCTYPE a [<!ENTITY b "1">]>' + EXPORT.split("\n", 1)[1], "EntitiesForbidden"),
         ("<html></html>", "no TrackMate spots"),

@@ -16,9 +16,11 @@ from sptlab.tracks import AXES, Source
 
 FEW = 5  # an axis shorter than this is not time
 MAX_COLUMNS = 100
+PADDING = "zeros that pad a track"
 
 
 def read(path: Path, options: ReadOptions) -> Table:
+    """Read an .npy or .npz file."""
     with parsing("NumPy arrays of numbers"), open_seekable(path) as stream:
         check_archive(stream, path)
         loaded = np.load(stream, allow_pickle=False)
@@ -40,12 +42,12 @@ def array_table(array: np.ndarray, options: ReadOptions) -> Table:
     if np.ma.isMaskedArray(array):
         array = np.ma.filled(array.astype(float), np.nan)
     if array.dtype.names:
-        return Table(pd.DataFrame(array.ravel()), source)
+        return _records_table(array.ravel(), source)
     if array.dtype.kind not in "iuf" or not array.size or not 1 <= array.ndim <= 3:
         raise NoTracksError(f"its {array.dtype} values of shape {array.shape} are no positions.")
     array = np.asarray(array, array.dtype.newbyteorder("="))
     if array.ndim == 3:
-        return Table(_stack_rows(array), source)
+        return _stack_table(array, source, options)
     array = array.reshape(len(array), -1)
     is_wide = array.shape[1] > MAX_COLUMNS or len(array) == 1 < array.shape[1] - len(AXES)
     if is_wide and len(array) > MAX_COLUMNS:
@@ -68,17 +70,97 @@ def _only_coordinates(matrix: np.ndarray) -> bool:
     return len(matrix) < FEW or not np.any(whole | rising)
 
 
-def _stack_rows(stack: np.ndarray) -> pd.DataFrame:
-    count, points, dims = stack.shape
-    if dims > len(AXES) or (min(count, points) >= FEW and _time_axis(stack) == 0):
-        raise SptlabError(
-            f"its shape {stack.shape} does not look like (tracks, points, dims), with 1 to 3 dims "
-            "and time along the second axis. Transpose it."
-        )
+def _records_table(records: np.ndarray, source: Source) -> Table:
+    """A structured array. A field with a value for each axis, as in MINFLUX files, is split."""
+    fields = {name: records[name] for name in records.dtype.names or ()}
+    if "itr" in fields and fields["itr"].dtype.names:  # MINFLUX: the last iteration is the result
+        fields["loc"] = fields.pop("itr")["loc"][:, -1]
+    columns = {name: values for name, values in fields.items() if values.ndim == 1}
+    for name in (name for name in ("loc", "pos", "position") if name in fields.keys() - columns):
+        columns |= dict(zip(AXES, fields[name].T, strict=False))
+    units = dict.fromkeys(AXES, "m") if {"tid", "tim", "loc"} <= fields.keys() else {}
+    return Table(pd.DataFrame(columns), source, units)
+
+
+def _stack_table(stack: np.ndarray, source: Source, options: ReadOptions) -> Table:
+    """(tracks, points, columns), where the columns are coordinates and perhaps a time."""
+    count, points, width = stack.shape
     check_points(count * points)
+    padding = _padding(stack)
+    if padding.any():
+        stack = np.where(padding[..., None], np.nan, stack)
+    names = [str(i) for i in range(width)]
+    if "x" not in options.columns:
+        time = _time_column(stack) if width <= len(AXES) + 1 else None
+        is_turned = time is None and min(count, points) >= FEW and _time_axis(stack) == 0
+        if width > len(AXES) + (time is not None) or is_turned:
+            raise SptlabError(
+                f"its shape {stack.shape} does not look like (tracks, points, dims), with 1 to 3 "
+                "dims and time along the second axis. Transpose it, or, if the last axis holds "
+                "more than coordinates, give columns.x= and the others as positions along it."
+            )
+        names = list(AXES[:width])
+        if time is not None:
+            names = [*AXES[:time], "t", *AXES[time:]][:width]
+            source = replace(
+                source, notes=(f"Column {time} rises as a clock does, so it is time.",)
+            )
     track, frame = np.indices((count, points)).reshape(2, -1)
-    coordinates = dict(zip(AXES, stack.reshape(-1, dims).T, strict=False))
-    return pd.DataFrame({"track": track, "frame": frame, **coordinates}, copy=False)
+    columns = dict(zip(names, stack.reshape(-1, width).T, strict=True)) | {"track": track}
+    if "t" not in names and not {"t", "frame"} & options.columns.keys():
+        columns["frame"] = frame
+    return _without_padding(Table(pd.DataFrame(columns, copy=False), source), padding)
+
+
+def _time_column(stack: np.ndarray) -> int | None:
+    """The column that rises throughout each track, while the others go to and fro."""
+    steps = np.diff(stack[:200, :2000].astype(np.float64), axis=1).reshape(-1, stack.shape[2])
+    steps = steps[np.isfinite(steps).all(axis=1)]
+    rising = np.flatnonzero(np.all(steps > 0, axis=0))
+    if len(steps) < 4 * FEW or len(rising) != 1 or stack.shape[2] == 1:
+        return None
+    own, first = steps[:, rising[0]], stack[:200, 0, rising[0]]
+    multiples = own / np.median(own[own < 1.5 * own.min()])
+    if np.abs(multiples - np.rint(multiples)).max() < 0.05 or (
+        np.ptp(first) == 0
+        and np.all(stack[0, :, rising[0]] == stack[-1, :, rising[0]])
+        and len(stack) > 1
+    ):
+        return int(rising[0])
+    raise SptlabError(
+        f"column {rising[0]} of its last axis rises throughout each track, so it may be time or a "
+        "flow. Say which, with columns.x=, columns.y= and columns.t= as positions along that axis."
+    )
+
+
+def _padding(stack: np.ndarray) -> np.ndarray:
+    """Which points of (tracks, points, dims) are zeros that only fill a track to full length.
+
+    A track may well start at the origin, and a walk on a lattice may end there.
+    """
+    is_zero = ~stack.any(axis=2)
+    before = np.logical_and.accumulate(is_zero, axis=1)
+    after = np.logical_and.accumulate(is_zero[:, ::-1], axis=1)[:, ::-1]
+    if not (after.any() or before[:, 1:].any()):
+        return np.zeros_like(is_zero)
+    steps = np.nan_to_num(np.abs(np.diff(stack.astype(np.float64), axis=1)).max(axis=2))
+    longest = steps[~(is_zero[:, 1:] | is_zero[:, :-1])].max(initial=0)
+
+    def is_reached_by_jumps(zeros: np.ndarray) -> bool:
+        edges = steps[zeros[:, 1:] != zeros[:, :-1]]
+        return bool(len(edges) and np.median(edges) > longest > 0)
+
+    is_continuous = np.any(np.nan_to_num(stack % 1) != 0)
+    rests = np.any(after[:, :-1] & ~before[:, :-1])
+    pads_end = is_reached_by_jumps(after) or (is_continuous and rests)
+    return (after & pads_end) | (before & is_reached_by_jumps(before))
+
+
+def _without_padding(table: Table, padding: np.ndarray) -> Table:
+    if not padding.any():
+        return table
+    table = replace(table, rows=table.rows[~padding.ravel()])
+    return table.with_source(dropped={PADDING: int(padding.sum())})
 
 
 def _time_axis(array: np.ndarray) -> int | None:
@@ -107,7 +189,7 @@ def named_table(
             f"none of its arrays is named as a position. It holds: {shapes or 'no arrays'}. "
             "Give columns.x=NAME for a coordinate, or variable=NAME for a matrix of columns."
         )
-    return replace(table.with_source(format=format), used=("variable",))
+    return table.with_source(format=format).using("variable")
 
 
 def _columns_table(arrays: Mapping[str, np.ndarray], roles: dict[str, str], first_id: int) -> Table:
@@ -138,4 +220,7 @@ def _columns_table(arrays: Mapping[str, np.ndarray], roles: dict[str, str], firs
     if count > 1 and "track" not in roles:
         columns["track"] = np.repeat(np.arange(count) + first_id, points)
         notes.append(f"Each of the {count} {'rows' if axis else 'columns'} of x is a track.")
-    return Table(pd.DataFrame(columns), Source("", notes=tuple(notes)))
+    table = Table(pd.DataFrame(columns), Source("", notes=tuple(notes)))
+    coordinates = [columns[roles[name]].reshape(count, points) for name in AXES if name in roles]
+    is_stack = count > 1 and all(values.dtype.kind in "iuf" for values in coordinates)
+    return _without_padding(table, _padding(np.stack(coordinates, -1))) if is_stack else table

@@ -12,18 +12,15 @@ from typing import IO
 
 import numpy as np
 import pandas as pd
-from bs4 import UnicodeDammit
 
 from sptlab.errors import SptlabError
-from sptlab.io.files import is_compressed, open_bytes, parsing
+from sptlab.io.files import HEAD_BYTES, decode, is_compressed, open_bytes, parsing
 from sptlab.io.header import HEAD_ROWS, NUMBER, Header, find_header
 from sptlab.io.options import ReadOptions
 from sptlab.io.tabular.columns import find_columns
 from sptlab.io.tabular.table import NoTracksError, Table
 from sptlab.tracks import Source
 
-HEAD_BYTES = 2**16
-ENCODINGS = ["utf-8", "cp1252", "latin-1"]  # without a byte-order mark, the first that fits
 SPACES = " "
 THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 NO_NUMBER = ["", "NaN", "nan", "-nan", "NA", "N/A", "#N/A", "None", "null"]
@@ -31,6 +28,8 @@ NO_NUMBER = ["", "NaN", "nan", "-nan", "NA", "N/A", "#N/A", "None", "null"]
 
 @dataclass(frozen=True)
 class Text:
+    """How a text table is written."""
+
     encoding: str
     separator: str
     is_plain: bool  # no lone quote or CR above the data, where pandas would miscount the lines
@@ -38,15 +37,16 @@ class Text:
 
 
 def read(path: Path, options: ReadOptions) -> Table:
+    """Read a text table, whatever its encoding, separator and decimal mark."""
     with parsing("a table"):
         with open_bytes(path) as stream:
             head = stream.read(HEAD_BYTES) + stream.readline(HEAD_BYTES)
-        # A UTF-16 newline has a second byte.
-        head += b"\0" * (head.startswith(b"\xff\xfe") and len(head) % 2)
-        decoded = UnicodeDammit(head, user_encodings=ENCODINGS)
-        if "\0" in str(decoded.unicode_markup):
+            while head.count(b"\n") < 8 and len(head) < 2**23 and (more := stream.readline(2**20)):
+                head += more  # a table with columns for each particle has long lines
+        decoded, encoding = decode(head)
+        if "\0" in decoded:
             raise NoTracksError("it is binary, in no format that sptlab reads. Export it as CSV.")
-        lines = list(islice(io.StringIO(decoded.unicode_markup, newline=""), HEAD_ROWS))
+        lines = list(islice(io.StringIO(decoded, newline=""), HEAD_ROWS))
         separator = _separator(lines)
         cells = [_cells(line, separator) for line in lines]
         header = find_header(cells, options)
@@ -54,10 +54,11 @@ def read(path: Path, options: ReadOptions) -> Table:
         above = lines[: header.start]
         is_plain = all(line.endswith("\n") and line.count('"') % 2 == 0 for line in above)
         is_padded = any(separator + " " in line for line in lines[header.start :])
-        text = Text(str(decoded.original_encoding), separator, is_plain, is_padded)
-        rows = _whole_rows(_parse(path, text, header, options), path, text, header)
-    rows.columns = header.names
-    return Table(rows, Source("", "table", notes=notes), header.units, "line", header.decimal)
+        text = Text(encoding, separator, is_plain, is_padded)
+        rows = _parse(path, text, header, options)
+        if header.first_block is None:
+            rows = _whole_rows(rows, path, text, header)
+    return header.table(rows, Source("", "table", notes=notes), "line")
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -101,7 +102,8 @@ def _thousands(rows: list[list[str]], separator: str, decimal: str) -> tuple[str
 
 def _parse(path: Path, text: Text, header: Header, options: ReadOptions) -> pd.DataFrame:
     columns = range(len(header.names))
-    label = find_columns(header.names, options.columns).get("label")  # None can be a class
+    given = {"label": options.columns["label"]} if "label" in options.columns else {}
+    label = find_columns(header.names, given, ["label"]).get("label")  # None can be a class
     for in_chunks in (True, False):
         with ExitStack() as stack:
             stack.enter_context(warnings.catch_warnings(action="ignore"))  # of mixed types

@@ -4,12 +4,15 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
+
+from bs4 import UnicodeDammit
 
 from sptlab.errors import SptlabError
 from sptlab.io.options import ReadOptions
@@ -18,23 +21,53 @@ from sptlab.io.tabular.table import NoTracksError, Table
 MAX_BYTES = 4 * 10**9
 MAX_EXPANSION = 200  # real data shrinks by less than 20 times
 SMALL = 50 * 10**6  # bytes that any compressed file may expand to
-# Each value is a module of this package with `read(path, options) -> Table`.
+HEAD_BYTES = 2**16
+ENCODINGS = ["utf-8", "cp1252", "latin-1"]  # without a byte-order mark, the first that fits
+
+# A reader is a function of this package that takes a path and the options, and returns a Table.
+LAMMPS, TEXT_TABLE = "md.lammps:read", "delimited:read"
 BY_SUFFIX = {
-    ".mat": "matlab",
-    ".npy": "arrays",
-    ".npz": "arrays",
-    ".parquet": "dataframes",
-    **dict.fromkeys((".xlsx", ".xlsm", ".ods"), "workbook"),
-    **dict.fromkeys(
-        (".xtc", ".trr", ".dcd", ".nc", ".ncdf", ".xyz", ".gro", ".pdb"), "md.mdanalysis"
-    ),
+    suffix: reader
+    for reader, suffixes in {
+        "matlab:read": ".mat",
+        "arrays:read": ".npy .npz",
+        "dataframes:read": ".parquet",
+        "workbook:read": ".xlsx .xlsm .ods",
+        "hdf5:read": ".h5 .hdf5 .hdf .h5md .slp",
+        "mtrackj:read": ".mdf",
+        "md.binary:read": ".xtc .trr .dcd .nc .ncdf .pdb",
+        "md.binary:read_gsd": ".gsd",
+        "md.text:read_xyz": ".xyz .extxyz",
+        "md.text:read_gro": ".gro",
+    }.items()
+    for suffix in suffixes.split()
 }
 BY_START = {
-    b"ITEM:": "md.lammps",
-    b"<": "trackmate",
-    b"PAR1": "dataframes",
-    b"\xd0\xcf\x11\xe0": "workbook",  # by content, because ImageJ calls its text tables .xls
+    b"ITEM:": LAMMPS,
+    b"<": "xml_tracks:read",
+    b"MTrackJ ": "mtrackj:read",
+    b"PAR1": "dataframes:read",
+    b"\xd0\xcf\x11\xe0": "workbook:read",  # by content, because ImageJ calls its text tables .xls
 }
+XDATCAR = re.compile(rb"(?i)\A(.*\n){6,7}\s*(direct|cartesian)\s+configuration")
+LAMMPS_DATA = re.compile(rb"(?m)^ *\d+ +atom types\b")
+TOPOLOGY = "it is an MD topology. Give it as topology= of a trajectory."
+NOT_READ = {
+    suffix: advice
+    for advice, suffixes in {
+        "a pickle can run code, so it is not read. Save it as CSV or Parquet.": ".pkl .pickle",
+        "it is an image or a movie. Track its particles first, as with trackpy or TrackMate.": (
+            ".tif .tiff .nd2 .czi .lif .png .avi .mp4"
+        ),
+        "it is an Imaris image. Export the statistic Position as CSV.": ".ims",
+        TOPOLOGY: ".tpr .psf .prmtop .top",
+        "it is a trajectory of ASE's. Convert it with: ase convert run.traj run.extxyz": ".traj",
+        "it is one of R's files. Save the table with write.csv.": ".rds .rdata",
+        "it is JSON, which has no usual layout for tracks. Save the points as CSV.": ".json",
+    }.items()
+    for suffix in suffixes.split()
+}
+UNMISTAKABLE = (LAMMPS, "md.text:read_xdatcar")  # read in a folder, whatever their suffix
 STRUCTURES = (".gro", ".pdb")  # beside a trajectory, these are its topology
 IN_FOLDERS = {*BY_SUFFIX, ".csv", ".tsv", ".txt", ".dat", ".xls", ".xml"} - {*STRUCTURES}
 
@@ -57,6 +90,7 @@ OPENERS: dict[str, Callable[[Path], Any]] = {
 
 
 def is_compressed(path: Path) -> bool:
+    """Return whether the file's suffix is one of compression."""
     return path.suffix.lower() in OPENERS
 
 
@@ -99,15 +133,33 @@ class _Expanding(io.RawIOBase):
 
 
 def open_bytes(path: Path, limit: float = MAX_BYTES) -> IO[bytes]:
+    """Open a file, or the contents of a compressed one, if it is within `limit` bytes."""
     check_size(path.stat().st_size, path, limit)
     if is_compressed(path):
         return io.BufferedReader(_Expanding(path, limit), 2**16)
     return path.open("rb")
 
 
-def open_seekable(path: Path) -> IO[bytes]:
-    """For formats that are not read from start to end."""
-    stream = open_bytes(path)
+def decode(head: bytes) -> tuple[str, str]:
+    """Return the text of a file's first lines, and its encoding."""
+    head += b"\0" * (
+        head.startswith(b"\xff\xfe") and len(head) % 2
+    )  # a UTF-16 newline's other half
+    decoded = UnicodeDammit(head, user_encodings=ENCODINGS)
+    return str(decoded.unicode_markup), str(decoded.original_encoding)
+
+
+def open_text(path: Path, limit: float = MAX_BYTES, errors: str = "strict") -> IO[str]:
+    """Open a file as text, in the encoding of its first lines and without a byte-order mark."""
+    with open_bytes(path, limit) as stream:
+        encoding = decode(stream.read(HEAD_BYTES) + stream.readline(HEAD_BYTES))[1]
+    marked = {"utf-8": "utf-8-sig", "utf-16le": "utf-16", "utf-16be": "utf-16"}
+    return io.TextIOWrapper(open_bytes(path, limit), marked.get(encoding, encoding), errors)
+
+
+def open_seekable(path: Path, limit: float = MAX_BYTES) -> IO[bytes]:
+    """Open a file whose format is not read from start to end."""
+    stream = open_bytes(path, MAX_BYTES if is_compressed(path) else limit)
     if not stream.seekable():
         with stream:
             stream = io.BytesIO(stream.read())
@@ -115,7 +167,7 @@ def open_seekable(path: Path) -> IO[bytes]:
 
 
 def check_archive(stream: IO[bytes], path: Path) -> None:
-    """Workbooks and npz files are zip archives, which state the size of their contents."""
+    """Refuse a workbook or npz file whose zip archive states too large a size."""
     if zipfile.is_zipfile(stream):
         with zipfile.ZipFile(stream) as archive:
             check_size(sum(member.file_size for member in archive.infolist()), path)
@@ -124,7 +176,7 @@ def check_archive(stream: IO[bytes], path: Path) -> None:
 
 @contextmanager
 def parsing(kind: str) -> Iterator[None]:
-    """Around a library's parser: each fails on a damaged file with errors of its own choosing."""
+    """Turn whatever a library's parser raises on a damaged file into one message."""
     try:
         yield
     except SptlabError:
@@ -141,16 +193,37 @@ def parsing(kind: str) -> Iterator[None]:
         ) from error
 
 
-def format_of(path: Path) -> str:
-    if suffix(path) in (".pkl", ".pickle"):
-        raise NoTracksError("a pickle can run code, so it is not read. Save it as CSV or Parquet.")
+def needs(module: str, kind: str, extra: str) -> Any:
+    """Import the optional library that reads `kind`, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise SptlabError(
+            f"reading {kind} needs {module.partition('.')[0]}. "
+            f"In sptlab's folder, run: pip install '.[{extra}]'"
+        ) from None
+
+
+def reader_of(path: Path) -> str:
+    """Return the reader that a file needs, from its first bytes or else from its suffix."""
+    if suffix(path) in NOT_READ:
+        raise NoTracksError(NOT_READ[suffix(path)])
     with parsing("a file"), open_bytes(path, limit=float("inf")) as stream:
-        start = stream.read(256).removeprefix(b"\xef\xbb\xbf").lstrip()
-    if not start:
+        head = stream.read(2048).removeprefix(b"\xef\xbb\xbf")
+    if not head.strip():
         raise NoTracksError("it is empty. Export the tracks again.")
-    by_start = (name for mark, name in BY_START.items() if start.startswith(mark))
-    return next(by_start, BY_SUFFIX.get(suffix(path), "delimited"))
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
+        head = head.decode("utf-16", "ignore").encode()
+    if LAMMPS_DATA.search(head):
+        raise NoTracksError(TOPOLOGY)
+    if XDATCAR.match(head) or (path.name.startswith("XDATCAR") and suffix(path) not in IN_FOLDERS):
+        return "md.text:read_xdatcar"
+    by_start = (reader for mark, reader in BY_START.items() if head.lstrip().startswith(mark))
+    other = "hdf5:read" if head.startswith(b"\x89HDF") else TEXT_TABLE
+    return next(by_start, BY_SUFFIX.get(suffix(path), other))
 
 
-def read_table(path: Path, format: str, options: ReadOptions) -> Table:
-    return import_module(f"sptlab.io.{format}").read(path, options)
+def read_table(path: Path, reader: str, options: ReadOptions) -> Table:
+    """Run a reader. Its module, and the libraries that it needs, are imported only now."""
+    module, function = reader.split(":")
+    return getattr(import_module(f"sptlab.io.{module}"), function)(path, options)

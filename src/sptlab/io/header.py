@@ -5,11 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 
+import pandas as pd
+
 from sptlab.errors import SptlabError
 from sptlab.io.options import ReadOptions
 from sptlab.io.tabular.columns import NAMES, split_name
-from sptlab.io.tabular.table import MISSING, NoTracksError
+from sptlab.io.tabular.reshape import BLOCK_TITLE, from_blocks
+from sptlab.io.tabular.table import MISSING, NoTracksError, Table
 from sptlab.io.tabular.units import length_unit, time_unit
+from sptlab.tracks import Source
 
 HEAD_ROWS = 200
 NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
@@ -21,6 +25,13 @@ class Header:
     units: dict[str, str]
     start: int  # the index of the first row of data
     decimal: str
+    first_block: str | None = None  # in Icy's tables, the track number above the names
+
+    def table(self, rows: pd.DataFrame, source: Source, place: str) -> Table:
+        """Return the rows under this header as a Table."""
+        rows.columns = self.names
+        table = Table(rows, source, self.units, place, self.decimal)
+        return table if self.first_block is None else from_blocks(table, self.first_block)
 
 
 def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
@@ -69,7 +80,26 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
     for row in filter(_is_units, rows[top + 1 : start]):
         cells = zip(names, row, strict=False)
         units = {name: cell.strip("()[]") for name, cell in cells if cell.lower() not in MISSING}
-    return Header(names, units, start, _decimal(rows[start:]))
+    above = [row for row in rows[:top] if any(row)]
+    is_block = above and BLOCK_TITLE.fullmatch(above[-1][0]) and "t" in map(str.lower, names)
+    first_block = [*above[-1], ""][1] if is_block else None
+    return Header(_with_body_parts(names, above), units, start, _decimal(rows[start:]), first_block)
+
+
+def _with_body_parts(names: list[str], above: Sequence[Sequence[str]]) -> list[str]:
+    """DeepLabCut names the animal and body part above each x. Join them, as in mouse/nose.x."""
+    levels = [row for row in above if row[0].lower() in ("individuals", "bodyparts")]
+    if not levels or names[0].lower() != "coords":
+        return names
+    parts = []
+    for row in levels:  # a workbook names a part once, in a merged cell
+        cells = pd.Series(row).reindex(range(len(names)))
+        parts.append(cells.mask(cells == "").ffill())
+    labels = map("/".join, zip(*parts, strict=True))
+    return [
+        "coords",
+        *[f"{part}.{name.lower()}" for part, name in zip(labels, names, strict=True)][1:],
+    ]
 
 
 def _width(row: Sequence[str]) -> int:

@@ -3,21 +3,24 @@
 import faulthandler
 import os
 import warnings
-from dataclasses import replace
+from contextlib import suppress
+from functools import cache
 from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.io.matlab import loadmat, matfile_version, whosmat
+from scipy.io.matlab import MatlabOpaque, loadmat, matfile_version, whosmat
+from scipy.sparse import csc_array
 
 from sptlab.errors import SptlabError
 from sptlab.io.arrays import chosen, named_table
 from sptlab.io.files import check_size, open_seekable, parsing
+from sptlab.io.hdf5 import datasets_in, open_hdf5
 from sptlab.io.options import ReadOptions
 from sptlab.io.tabular.columns import NAMES, split_name
-from sptlab.io.tabular.table import Table
+from sptlab.io.tabular.table import NoTracksError, Table
 from sptlab.io.tabular.units import PIXEL
 from sptlab.tracks import AXES, MICRON, Source
 
@@ -26,11 +29,20 @@ UTRACK_COLUMNS = ("x", "y", "z", "amplitude", "x_std", "y_std", "z_std", "amplit
 
 
 def read(path: Path, options: ReadOptions) -> Table:
+    """Read the one variable that holds tracks, or the arrays that are named as columns are."""
     with parsing("a MAT file"):
-        if _crashes(path):
+        with open_seekable(path) as stream:
+            is_hdf5 = matfile_version(stream)[0] == 2
+        if not is_hdf5 and _crashes(path):
             raise ValueError("it is damaged")
-        loaded = _load(path)
-    arrays = {name: value for name, value in loaded.items() if isinstance(value, np.ndarray)}
+        loaded = _load_hdf5(path) if is_hdf5 else _load(path)
+    arrays = {name: value for name, value in loaded.items() if type(value) is np.ndarray}
+    has_objects = any(isinstance(value, MatlabOpaque) or value is None for value in loaded.values())
+    if has_objects and all(name.startswith("__") for name in arrays):
+        raise NoTracksError(
+            "it holds only MATLAB objects, such as tables, which MATLAB alone can read. "
+            "Save the points with writetable, or as a struct or a matrix."
+        )
     arrays = chosen({name: a for name, a in arrays.items() if not name.startswith("__")}, options)
     structs = [name for name, array in arrays.items() if _holds_tracks(array, options)]
     if structs[1:]:
@@ -43,19 +55,58 @@ def read(path: Path, options: ReadOptions) -> Table:
     array = arrays[structs[0]].ravel(order="F")
     if array.size == 1 and array.dtype.names and not {UTRACK, "xy"} & set(array.dtype.names):
         fields = {name: array[0][name] for name in array.dtype.names}
+        fields = {name: value for name, value in fields.items() if type(value) is np.ndarray}
         return named_table(fields, options, "MAT struct", first_id=1)
     with parsing(f"tracks in {structs[0]}"):
         reader = _utrack if UTRACK in (array.dtype.names or ()) else _structs
         table = reader(array) if array.dtype.names else _cells(array)
-    return replace(table, used=("variable",))
+    return table.using("variable")
 
 
 def _load(path: Path) -> dict[str, Any]:
-    with open_seekable(path) as stream:
-        if matfile_version(stream)[0] == 2:
-            raise SptlabError("it is a version 7.3 MAT file. Save it in MATLAB with '-v7'.")
-        check_size(sum(prod(shape) for _, shape, _ in whosmat(stream)), path)
+    with open_seekable(path) as stream, warnings.catch_warnings(action="ignore"):
+        with suppress(TypeError):  # SciPy cannot list a file with objects, which have no shape
+            check_size(sum(prod(shape) for _, shape, _ in whosmat(stream)), path)
+        stream.seek(0)
         return loadmat(stream, spmatrix=False)
+
+
+def _load_hdf5(path: Path) -> dict[str, Any]:
+    """The variables of a version 7.3 file, as SciPy gives those of older ones; None for objects."""
+    with open_hdf5(path, "a version 7.3 MAT file") as file:
+        datasets_in(file, path)
+
+        @cache  # cells may refer to one value many times
+        def value(item: Any) -> Any:
+            if "MATLAB_object_decode" in item.attrs:
+                return None
+            if "MATLAB_sparse" in item.attrs:
+                parts = tuple(
+                    item[name][()] if name in item else [] for name in ("data", "ir", "jc")
+                )
+                return csc_array(parts, (int(item.attrs["MATLAB_sparse"]), len(parts[2]) - 1))
+            if not hasattr(item, "dtype"):
+                return struct(item)
+            if item.attrs.get("MATLAB_empty"):
+                return np.empty((0, 0))
+            array = item[()].T  # MATLAB stores columns first
+            if array.dtype == object:
+                return np.vectorize(lambda reference: value(file[reference]), [object])(array)
+            if item.attrs.get("MATLAB_class") == b"char":
+                return np.array([row.astype("<u2").tobytes().decode("utf-16le") for row in array])
+            return array
+
+        def struct(group: Any) -> np.ndarray:
+            """In an array of structs, each field is a list of references without a class."""
+            fields = {name: value(item) for name, item in group.items()}
+            is_array = all("MATLAB_class" not in item.attrs for item in group.values())
+            shape = next(iter(fields.values())).shape if is_array and fields else (1, 1)
+            structs = np.empty(shape, [(name, object) for name in fields])
+            for name, field in fields.items():
+                structs[name][... if is_array else (0, 0)] = field
+            return structs
+
+        return {name: value(item) for name, item in file.items() if not name.startswith("#")}
 
 
 def _crashes(path: Path) -> bool:

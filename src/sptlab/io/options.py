@@ -4,12 +4,20 @@ import re
 from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    field_validator,
+    model_validator,
+)
 
 from sptlab.errors import unknown
 from sptlab.io.tabular.columns import NAMES
 from sptlab.io.tabular.units import PIXEL, SECONDS, UNIT_NAMES, length_unit, time_unit
 from sptlab.options import Options, listed
+from sptlab.tracks import AXES, VOLT
 
 
 def _words(value: Any) -> tuple[str, ...]:
@@ -32,6 +40,16 @@ def _seconds(value: Any) -> Any:
     return value
 
 
+def _sizes(value: Any) -> Any:
+    """One size as a number, or one for each axis as a tuple. `none` is a size of 0."""
+    if value is None or value is False:
+        return None if value is None else 0
+    sizes = tuple("0" if word.lower() == "none" else word.strip("()") for word in _words(value))
+    if not 1 <= len(sizes) <= len(AXES):
+        raise ValueError("give one number, or one for each axis")
+    return sizes if sizes[1:] else sizes[0]
+
+
 Seconds = Annotated[PositiveFloat, BeforeValidator(_seconds)]
 
 
@@ -44,20 +62,30 @@ class ReadOptions(Options):
     timestep: Seconds | None = None
     """Seconds per MD step, or a time with its unit, such as 2fs."""
 
-    pixel_size: PositiveFloat | None = None
-    """µm per file unit."""
+    pixel_size: Annotated[
+        PositiveFloat | tuple[PositiveFloat, ...] | None, BeforeValidator(_sizes)
+    ] = None
+    """µm per file unit: one size, or one for each axis, such as 0.1,0.1,0.5."""
+
+    box: Annotated[
+        NonNegativeFloat | tuple[NonNegativeFloat, ...] | None, BeforeValidator(_sizes)
+    ] = None
+    """The edge of a periodic box in file units, or one for each axis; none if there is no box."""
 
     unit: str | None = None
-    """The file's unit of length by name: m, mm, um, nm, angstrom or pixel."""
+    """The file's unit of length by name: m, mm, um, nm, angstrom or pixel; or V for a signal."""
 
     columns: dict[str, int | str | None] = Field(default_factory=dict)
     """The column for x, y, z, frame, t, track, label or file: a name, a position from 0 or none."""
 
     variable: str | None = None
-    """The variable of a MAT or npz file, or the sheet of a workbook, that holds the tracks."""
+    """The variable of a MAT, npz or HDF5 file, or the sheet of a workbook, with the tracks."""
 
     types: Annotated[tuple[str, ...], BeforeValidator(_words)] = ()
-    """MD: the atom types to keep, such as 1,2."""
+    """MD: the atom types to keep, such as 1,2. DeepLabCut and SLEAP: the body parts."""
+
+    min_likelihood: float = Field(default=0.6, ge=0, le=1)
+    """DeepLabCut: points with a lower likelihood are left out."""
 
     molecules: bool = False
     """MD: follow the centre of mass of each molecule's kept atoms."""
@@ -81,8 +109,15 @@ class ReadOptions(Options):
     def _consistent(self) -> Self:
         for role in self.columns.keys() - NAMES.keys():
             raise unknown("option", f"columns.{role}", (f"columns.{name}" for name in NAMES))
-        if self.pixel_size and self.unit not in (None, PIXEL):
+        if self.pixel_size and self.unit not in (None, PIXEL, VOLT):
             raise ValueError("pixel_size= and unit= both set the scale. Give one of them.")
         if self.dt and self.timestep:
             raise ValueError("dt= and timestep= both set the frame interval. Give one of them.")
         return self
+
+    def per_axis(self, option: str, axes: Iterable[str]) -> dict[str, float]:
+        """Return `pixel_size` or `box` by axis, for a file with these axes; empty if not given."""
+        sizes, axes = getattr(self, option), list(axes)
+        if not isinstance(sizes, tuple):
+            return {} if sizes is None else dict.fromkeys(axes, sizes)
+        return dict(zip(axes if len(axes) == len(sizes) else AXES, sizes, strict=False))

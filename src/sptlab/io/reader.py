@@ -13,12 +13,14 @@ import pandas as pd
 
 from sptlab.errors import SptlabError
 from sptlab.io.arrays import array_table
-from sptlab.io.files import IN_FOLDERS, format_of, read_table, suffix
+from sptlab.io.copies import without_copies
+from sptlab.io.dataframes import frame_table
+from sptlab.io.files import IN_FOLDERS, LAMMPS, UNMISTAKABLE, read_table, reader_of, suffix
 from sptlab.io.md import lammps
 from sptlab.io.options import ReadOptions
-from sptlab.io.tabular.build import build, frame_table
+from sptlab.io.tabular.build import build
 from sptlab.io.tabular.table import NoTracksError, naming
-from sptlab.tracks import MICRON, Tracks
+from sptlab.tracks import Tracks
 
 
 def read(source: Any, *more_sources: Any, **options: Any) -> Tracks:
@@ -65,22 +67,22 @@ def _read_files(
     paths = list({path.resolve(): path for path in files}.values())
     names = short_names(paths)
     one_kind = len({suffix(path) for path in paths}) == 1
-    parts: list[Tracks] = []
+    found: list[tuple[Tracks, Path]] = []
     series: dict[str, list[Path]] = {}
     passed: dict[str, NoTracksError | None] = {}
     for path in paths:
         try:
             with naming(str(path)):
-                format = format_of(path) if path.is_file() else None
-                if format == "md.lammps" and lammps.has_one_dump(path):
+                reader = reader_of(path) if path.is_file() else None
+                is_unmistakable = reader in UNMISTAKABLE
+                is_wanted = files[path] or one_kind or is_unmistakable or suffix(path) in IN_FOLDERS
+                if reader == LAMMPS and lammps.has_one_dump(path):
                     pattern = re.sub(r"\d+(?=\D*$)", "*", path.name.removesuffix(".bz2"))
                     series.setdefault(str(path.with_name(pattern)), []).append(path)
-                elif format and (
-                    files[path] or one_kind or format == "md.lammps" or suffix(path) in IN_FOLDERS
-                ):
-                    table = read_table(path, format, options)
+                elif reader and is_wanted:
+                    table = read_table(path, reader, options)
                     table = table.with_source(name=names[path], origin=origins[path])
-                    parts += build(table, options)
+                    found += [(part, path) for part in build(table, options)]
                 else:
                     passed[names[path]] = None
         except NoTracksError as error:
@@ -91,12 +93,13 @@ def _read_files(
         with naming(pattern if group[1:] else str(group[0])):
             name = Path(pattern).name if group[1:] else names[group[0]]
             table = lammps.read_series(group, options)
-            parts += build(table.with_source(name=name, origin=origins[group[0]]), options)
-    if not parts:
+            table = table.with_source(name=name, origin=origins[group[0]])
+            found += [(part, group[0]) for part in build(table, options)]
+    if not found:
         nothing = SptlabError(f"{paths[0].parent}: no file there holds tracks. Name the files.")
         raise next(filter(None, passed.values()), nothing)
     notes = [f"Passed over, with no tracks found: {_first_few(list(passed))}."] if passed else []
-    parts = _without_copies(parts, notes)
+    parts = without_copies([part for part, _ in found], [path for _, path in found], notes)
     first, *others = parts[0].sources
     parts[0] = replace(parts[0], sources=(replace(first, notes=(*first.notes, *notes)), *others))
     return parts
@@ -104,21 +107,6 @@ def _read_files(
 
 def _first_few(names: list[str], most: int = 20) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
-
-
-def _without_copies(parts: list[Tracks], notes: list[str]) -> list[Tracks]:
-    """TrackMate users keep a session's XML beside its tables: one recording must count once."""
-    exports = [part for part in parts if part.sources[0].format.startswith("TrackMate")]
-    exports.sort(key=lambda part: (part.unit != MICRON, part.time_unit != "s", len(part.faults)))
-    originals: dict[tuple[int, ...], Tracks] = {}
-    for part in exports:
-        first = originals.setdefault((len(part.frames), part.frames.sum(), part.dims), part)
-        if first.sources[0].format != part.sources[0].format and np.allclose(
-            np.sort(first.positions, axis=0), np.sort(part.positions, axis=0), atol=1e-3
-        ):
-            parts.remove(part)
-            notes.append(f"Passed over {part.sources[0].name}, a copy of {first.sources[0].name}.")
-    return parts
 
 
 def expand(given: str | os.PathLike[str]) -> tuple[list[Path], bool]:

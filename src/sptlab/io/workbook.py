@@ -1,5 +1,6 @@
 """Spreadsheet workbooks."""
 
+import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ FEW_CELLS = 10**7
 
 
 def read(path: Path, options: ReadOptions) -> Table:
+    """Read the one sheet that holds positions, or the one that `variable=` names."""
     quiet = warnings.catch_warnings(action="ignore")  # about merged cells, which are not used
     with quiet, parsing("a workbook"), open_seekable(path) as stream:
         check_archive(stream, path)
@@ -39,10 +41,9 @@ def read(path: Path, options: ReadOptions) -> Table:
     cells = sheets[found[0]]
     header = find_header(_head(cells), options)
     rows = cells.mask(cells == "").iloc[header.start :].infer_objects()
-    rows.columns, rows.index = header.names, rows.index + 1
+    rows.index += 1
     notes = (f"Only the sheet {found[0]!r} was read.",) if filled[1:] else ()
-    source = Source("", "workbook", notes=notes)
-    return Table(rows, source, header.units, decimal=header.decimal, used=("variable",))
+    return header.table(rows, Source("", "workbook", notes=notes), "row").using("variable")
 
 
 def _cells(sheet: CalamineSheet, path: Path) -> pd.DataFrame:
@@ -69,6 +70,8 @@ def _head(cells: pd.DataFrame) -> list[list[str]]:
 
 def _has_positions(cells: pd.DataFrame, options: ReadOptions) -> bool:
     try:
-        return "x" in find_columns(find_header(_head(cells), options).names, options.columns)
+        names = find_header(_head(cells), options).names
+        is_wide = any(re.fullmatch(r"(?i)x[\s_]?\d+.*|.+\.x", name) for name in names)
+        return is_wide or "x" in find_columns(list(dict.fromkeys(names)), options.columns, ["x"])
     except SptlabError:
         return False

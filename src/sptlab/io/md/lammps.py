@@ -2,7 +2,7 @@
 
 from collections.abc import Generator
 from contextlib import closing, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -11,9 +11,10 @@ import pandas as pd
 
 from sptlab.errors import SptlabError
 from sptlab.io.files import open_bytes, parsing
-from sptlab.io.md.periodic import Box
 from sptlab.io.md.snapshots import TYPE_COLUMNS, Columns, Snapshot, md_table
+from sptlab.io.md.topology import read_topology
 from sptlab.io.options import ReadOptions
+from sptlab.io.periodic import Box
 from sptlab.io.tabular.table import NoTracksError, Table, check_points, naming
 from sptlab.tracks import AXES, MICRON
 
@@ -46,6 +47,7 @@ class Dump:
 
 
 def read(path: Path, options: ReadOptions) -> Table:
+    """Read one dump file."""
     return read_series([path], options)
 
 
@@ -58,11 +60,11 @@ def read_series(paths: list[Path], options: ReadOptions) -> Table:
                 raise SptlabError("several files hold the same step. Give the files of one run.")
             paths = sorted(paths, key=steps.__getitem__)
         with closing(_snapshots(paths, options)) as snapshots:
-            table = md_table(snapshots, options, "LAMMPS dump")
-    return replace(table, used=(*table.used, "timestep"))
+            return md_table(snapshots, options, "LAMMPS dump")
 
 
 def has_one_dump(path: Path) -> bool:
+    """Return whether a file holds one snapshot, and so may be one of a series."""
     with parsing("a LAMMPS dump"):
         return len(_first_dumps(path, 2)) == 1
 
@@ -114,15 +116,16 @@ def _dumps(path: Path) -> Generator[Dump, None, None]:
 
 
 def _snapshots(paths: list[Path], options: ReadOptions) -> Generator[Snapshot, None, None]:
-    topology = None
-    if options.topology:
-        from sptlab.io.md.mdanalysis import read_topology
-
-        topology = read_topology(Path(options.topology))
-    unit, seconds = "", None
+    topology = read_topology(Path(options.topology)) if options.topology else None
+    unit, seconds, last_step = "", None, 0
     for path in paths:
         with closing(_dumps(path)) as dumps, naming(path.name) if paths[1:] else nullcontext():
             for dump in dumps:
+                if dump.step < last_step:
+                    raise SptlabError(
+                        f"step {dump.step} follows step {last_step}. Give each run its own file."
+                    )
+                last_step = dump.step
                 if "UNITS" in dump.items:
                     unit, seconds = UNIT_STYLES.get(dump.items["UNITS"][1], ("", None))
                 time = dump.items.get("TIME")
@@ -195,23 +198,28 @@ def _coordinates(
     columns: Columns, box: Box
 ) -> tuple[np.ndarray, np.ndarray | None, tuple[str, ...]]:
     """Positions in the box, their images where the dump tells, and the axes that it has."""
-    style = max(STYLES, key=lambda style: sum(axis + style in columns for axis in AXES))
-    axes = tuple(axis for axis in AXES if axis + style in columns)
+    best = max(STYLES, key=lambda style: sum(axis + style in columns for axis in AXES))
+    styles = {a: next((s for s in (best, *STYLES) if a + s in columns), None) for a in AXES}
+    axes = tuple(axis for axis in AXES if styles[axis] is not None)
     if "x" not in axes:
         raise NoTracksError("it has no positions. Dump x y z with ix iy iz, or xu yu zu.")
-    zeros = np.zeros(len(columns["x" + style]))
-    positions = np.column_stack([columns.get(axis + style, zeros) for axis in AXES])
+    zeros = np.zeros(len(columns[f"x{styles['x']}"]))
+    positions = np.column_stack([columns.get(f"{axis}{styles[axis]}", zeros) for axis in AXES])
     if not np.isfinite(positions).all():
         raise SptlabError("it has positions that are not numbers. Check that the run was stable.")
-    if "s" in style:
-        positions = positions @ box.edges + box.origin
-    if "u" in style:
-        images = np.floor(box.fractions(positions - box.origin))
-        return positions - images @ box.edges, images, axes
-    if all(
-        f"i{axis}" in columns
-        for axis, wraps in zip(AXES, box.periodic, strict=True)
-        if wraps and axis in axes
-    ):
-        return positions, np.column_stack([columns.get(f"i{axis}", zeros) for axis in AXES]), axes
-    return positions, None, axes
+    is_mixed = len({styles[axis] for axis in axes}) > 1
+    if is_mixed and np.count_nonzero(box.edges) > 3:
+        raise SptlabError("it mixes styles of coordinates in a tilted box. Dump xu yu zu.")
+    is_scaled = np.array(["s" in (styles[axis] or best) for axis in AXES])
+    if is_scaled.any():
+        positions = np.where(is_scaled, positions @ box.edges + box.origin, positions)
+
+    wrapping = [axis for axis in axes if box.periodic[AXES.index(axis)]]
+    unwrapped = [axis for axis in wrapping if "u" in str(styles[axis])]
+    if not all(axis in unwrapped or f"i{axis}" in columns for axis in wrapping):
+        return positions, None, axes
+    flags = [zeros if axis in unwrapped else columns.get(f"i{axis}", zeros) for axis in AXES]
+    if not unwrapped:
+        return positions, np.column_stack(flags), axes
+    positions, images = box.wrap(positions)
+    return positions, images + np.column_stack(flags), axes

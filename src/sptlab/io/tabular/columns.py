@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from sptlab.errors import SptlabError, unknown
@@ -18,7 +18,7 @@ _NAMES = {
         timepoint slicen slice""",
     "t": "t positiont time timestamp",
     "track": """track trackid trackidx trackindex tracknumber trackno trackn trajectory trajectoryid
-        traj trajid trajidx particle particleid bead beadid tid parent id""",
+        traj trajid trajidx tracknr particle particleid bead beadid tid parent id""",
     "label": "label",
     "file": "file",
 }
@@ -48,19 +48,21 @@ def _is_unit_of(name: str, suffix: str) -> bool:
     return is_axis and suffix.lower() != "a" and length_unit(suffix) is not None  # x_a, x_b
 
 
-def find_columns(headers: Sequence[str], given: Mapping[str, int | str | None]) -> dict[str, int]:
-    """The position of each role's column: the user's choice, or else by name."""
-    roles = {
+def find_columns(
+    headers: Sequence[str], given: Mapping[str, int | str | None], roles: Iterable[str] = NAMES
+) -> dict[str, int]:
+    """Return the position of each column that is `given`, and of those named for the `roles`."""
+    found = {
         role: _position(headers, role, choice)
         for role, choice in given.items()
         if choice is not None and str(choice).lower() != "none"
     }
-    if len(set(roles.values())) < len(roles):
+    if len(set(found.values())) < len(found):
         raise SptlabError("two columns.* options name the same column. Give each its own.")
     names = [split_name(header)[0] for header in headers]
-    for role in (role for role in NAMES if role not in given):
+    for role in (role for role in roles if role not in given):
         free = [i for i, name in enumerate(names) if name in NAMES[role]]
-        free = [i for i in free if i not in roles.values()]
+        free = [i for i in free if i not in found.values()]
         if not free:
             continue
         best = min((names[i] for i in free), key=NAMES[role].index)
@@ -70,8 +72,8 @@ def find_columns(headers: Sequence[str], given: Mapping[str, int | str | None]) 
                 f"both {headers[first]!r} and {headers[others[0]]!r} could be {role}. "
                 f"Choose with columns.{role}={first} or columns.{role}={others[0]}."
             )
-        roles[role] = first
-    return roles
+        found[role] = first
+    return found
 
 
 def _position(headers: Sequence[str], role: str, choice: int | str) -> int:

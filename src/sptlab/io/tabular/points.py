@@ -57,7 +57,7 @@ def track_codes(table: Table, column: int | None) -> tuple[np.ndarray, np.ndarra
 
 
 def usable(
-    table: Table, values: dict[str, np.ndarray], codes: np.ndarray
+    table: Table, values: dict[str, np.ndarray], codes: np.ndarray, flagged: dict[str, np.ndarray]
 ) -> tuple[np.ndarray, dict[str, int]]:
     """Which rows are points of a track, and how many are not, by reason."""
     lacking = {role: ~np.isfinite(column) for role, column in values.items()}
@@ -65,7 +65,7 @@ def usable(
         "no position": np.logical_or.reduce([lacking[axis] for axis in AXES if axis in lacking]),
         "in no track": codes < 0,
         "no frame or time": lacking["frame" if "frame" in lacking else "t"],
-    }
+    } | flagged
     kept = np.ones(len(codes), dtype=bool)
     suspects = np.flatnonzero(lacking["x"])
     if len(suspects):  # a blank row is no point

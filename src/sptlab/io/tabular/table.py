@@ -1,4 +1,4 @@
-"""What every reader hands over: a table of points, and what the file says about them."""
+"""`Table`, which every reader hands over: a table of points, and what the file says about them."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ from sptlab.io.tabular.units import length_unit
 from sptlab.tracks import Source
 
 MAX_POINTS = 100_000_000
-MISSING = ("", "nan", "-nan", "na", "n/a", "#n/a", "none", "null", "<na>", "-", "--")
+MISSING = ("", "nan", "-nan", "na", "n/a", "#n/a", "none", "null", "<na>", "-", "--", "ø")
 
 
 class NoTracksError(SptlabError):
@@ -32,14 +32,13 @@ class Table:
     decimal: str = "."
     used: tuple[str, ...] = ()  # which of the options that only some formats take this one takes
     files: Mapping[str, Any] = field(default_factory=dict)  # the `dt` and `box` of each file
+    faults: Mapping[Any, str] = field(default_factory=dict)  # by track id, where the file shows one
+    is_unwrapped: bool = False  # whether its reader has seen to any periodic box
 
     @property
     def headers(self) -> list[str]:
+        """The names of the columns."""
         return [str(name) for name in self.rows.columns]
-
-    @property
-    def is_trackmate(self) -> bool:
-        return self.source.format.startswith("TrackMate")
 
     def clear(self) -> None:
         """Let go of the columns, so that each is freed once its sorted copy is made."""
@@ -55,7 +54,16 @@ class Table:
         return np.append(np.asarray(tidy(pd.Series(texts)), dtype=object), "")[codes]
 
     def with_source(self, **changes: Any) -> Self:
+        """The table with these fields of its source changed."""
         return replace(self, source=replace(self.source, **changes))
+
+    def with_notes(self, *notes: str) -> Self:
+        """The table with more notes for the user."""
+        return self.with_source(notes=(*self.source.notes, *notes))
+
+    def using(self, *options: str) -> Self:
+        """The table, marked as one whose format takes these options."""
+        return replace(self, used=(*self.used, *options))
 
     def numbers(self, column: int) -> np.ndarray:
         """A column as integers, or as floats with NaN in its empty cells."""
@@ -111,6 +119,7 @@ def as_text(cells: pd.Series) -> pd.Series:
 
 
 def check_points(count: int) -> None:
+    """Refuse a file with more points than the limit."""
     if count > MAX_POINTS:
         raise SptlabError(f"it holds more than the limit of {MAX_POINTS:,} points. Read a part.")
 

@@ -3,43 +3,112 @@
 Every function takes points sorted by track, and `starts`, the index of each track's first point.
 """
 
+from dataclasses import dataclass
+from math import isclose
+
 import numpy as np
 
 from sptlab.errors import SptlabError
 from sptlab.io.options import ReadOptions
 from sptlab.io.tabular.points import LARGEST, Order
-from sptlab.io.tabular.units import FRAME, time_unit
+from sptlab.io.tabular.table import Table
+from sptlab.io.tabular.units import FRAME, stated_interval, time_unit
 
 JITTER = 0.25  # of an interval: how far a step in time may be from a whole number of frames
 MANY = 20_000
 
 
-def frames_and_step(
+@dataclass(frozen=True)
+class Clock:
+    """When the points were seen."""
+
+    frames: np.ndarray  # (points,) int64
+    dt: float | None  # seconds per frame
+    times: np.ndarray | None = None  # (points,) if they are uneven: seconds, or frames without a dt
+
+
+def clock_of(
     values: dict[str, np.ndarray],
     starts: np.ndarray,
     order: Order,
     unit: str,
+    table: Table,
     options: ReadOptions,
     notes: list[str],
-) -> tuple[np.ndarray, float | None]:
-    """The frames of sorted points, and the time per frame in the time column's `unit`."""
+) -> Clock:
+    """Return the frames and their interval, from the columns `frame` and `t` (in `unit`)."""
     times = values["t"].astype(np.float64, copy=False) if "t" in values else np.array([np.nan])
-    if "frame" not in values:
-        if _counts_frames(times, starts, unit):
-            return times.astype(np.int64), None
+    step = None
+    if "frame" in values:
+        frames = np.require(values["frame"], np.int64, ["OWNDATA", "WRITEABLE"])
+        step = interval(times, frames, starts) if np.isfinite(times).all() else None
+        step = step if step and step > 0 else None
+        if step and (cause := uneven(times, frames, starts, step)):
+            if not options.dt:
+                return _uneven_clock(times, frames, starts, unit, table, notes)
+            notes.append(f"The frame numbers and dt= are used, though {cause}.")
+            step = None
+    elif _counts_frames(times, starts, unit):
+        frames = times.astype(np.int64)
+    else:
         as_filed = isinstance(order, slice) or within(order, starts).min() >= 0
-        frames = frames_from_times(times, starts, bool(as_filed))
-        return frames, interval(times, frames, starts)
-    frames = np.require(values["frame"], np.int64, ["OWNDATA", "WRITEABLE"])
-    step = interval(times, frames, starts) if np.isfinite(times).all() else None
-    if step is None or step <= 0:
-        return frames, None
-    if cause := uneven(times, frames, starts, step):
-        if not options.dt:
-            raise SptlabError(f"{cause}. Give dt= or columns.t=none to go by the frames alone.")
-        notes.append(f"The frame numbers and dt= are used, though {cause}.")
-        return frames, None
-    return frames, step
+        on_grid = frames_from_times(times, starts, bool(as_filed))
+        if on_grid is None and options.dt:
+            raise SptlabError(
+                "its times are not evenly spaced, so there is no frame interval for dt= to set. "
+                "Leave it out. If the times lack a unit, name it in their header, as in 't (ms)'."
+            )
+        if on_grid is None:
+            return _uneven_clock(times, None, starts, unit, table, notes)
+        frames, step = on_grid, interval(times, on_grid, starts)
+
+    is_trackmate = table.source.format.startswith("TrackMate")
+    stated = stated_interval(step, unit, is_trackmate, notes) if step else table.source.dt
+    if options.dt and stated and not isclose(options.dt, stated, rel_tol=1e-3):
+        notes.append(f"The file gives {stated:g} s per frame; dt={options.dt:g} overrides that.")
+    if _never_successive(frames, starts):
+        notes.append(
+            "No track has two successive frames, so every step spans a gap. If only every nth "
+            "frame was kept, divide the frame numbers by n and give dt= for the kept ones."
+        )
+    return Clock(frames, options.dt or stated)
+
+
+def _never_successive(frames: np.ndarray, starts: np.ndarray) -> bool:
+    if np.any(within(frames[:MANY], starts[starts < MANY]) == 1):
+        return False
+    steps = within(frames, starts)
+    return bool(steps.max() > 1 and not np.any(steps == 1))
+
+
+def _uneven_clock(
+    times: np.ndarray,
+    frames: np.ndarray | None,
+    starts: np.ndarray,
+    unit: str,
+    table: Table,
+    notes: list[str],
+) -> Clock:
+    """Keep the times as they are. Without frames of the file's own, each time is the next frame."""
+    steps = within(times, starts)
+    wrong = steps < 0 if frames is None else (steps <= 0) & (within(frames, starts) > 0)
+    if wrong.any():
+        i = wrong.argmax()
+        raise SptlabError(
+            f"the time {times[i - 1]:.10g} is followed by {times[i]:.10g} in a later frame. If the "
+            "frames are evenly spaced, give dt= to go by them alone."
+        )
+    usual = float(np.median(steps[steps > 0]))
+    dt = stated_interval(usual, unit, False, notes)
+    notes.append(
+        "The times are not evenly spaced. They are kept as they are, and only msd can use them."
+        + " If the frames were even and only their time stamps are not, give dt=."
+        * (frames is not None)
+        + f" A frame stands for their median step of {usual:g}." * (dt is None)
+    )
+    if frames is None:
+        frames = np.unique(times, return_inverse=True)[1]
+    return Clock(frames, dt, times * ((dt or 1) / usual))
 
 
 def _counts_frames(times: np.ndarray, starts: np.ndarray, unit: str) -> bool:
@@ -88,8 +157,11 @@ def uneven(
     )
 
 
-def frames_from_times(times: np.ndarray, starts: np.ndarray, as_filed: bool) -> np.ndarray:
-    """Frame numbers from 0, for times that rise within each track, `as_filed` or once sorted."""
+def frames_from_times(times: np.ndarray, starts: np.ndarray, as_filed: bool) -> np.ndarray | None:
+    """Return frame numbers from 0, or None if the times lie on no grid.
+
+    The times rise within each track, either `as_filed` or because they were sorted.
+    """
     steps = within(times, starts)
     rising = steps[steps > 0]
     repeats = len(times) - len(starts) - len(rising)
@@ -114,12 +186,11 @@ def frames_from_times(times: np.ndarray, starts: np.ndarray, as_filed: bool) -> 
         if as_filed and _only_rounded(times, rows, starts, step, coarse=False):
             return rows
         if short_gaps and _only_rounded(times, rows, starts, step, coarse=True):
-            cause = f"the times step by {shortest:.4g} and twice that, from rounding or from gaps"
-    if cause:
-        raise SptlabError(
-            f"{cause}. Add a frame column, or give columns.t=none and dt= if each row is one frame."
-        )
-    return frames
+            raise SptlabError(
+                f"the times step by {shortest:.4g} and twice that, from rounding or from gaps. Add "
+                "a frame column, or give columns.t=none and dt= if each row is one frame."
+            )
+    return None if cause else frames
 
 
 def _spread(per_track: np.ndarray, starts: np.ndarray, points: int) -> np.ndarray:

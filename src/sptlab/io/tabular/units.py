@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from math import isclose
 from typing import TYPE_CHECKING
 
 from sptlab.errors import SptlabError
-from sptlab.tracks import MICRON
+from sptlab.tracks import MICRON, VOLT
 
 if TYPE_CHECKING:
     from sptlab.io.options import ReadOptions
@@ -27,7 +26,8 @@ SECONDS = {
     "ps": 1e-12,
     "fs": 1e-15,
 }
-UNIT_NAMES = ("m", "cm", "mm", "um", "nm", "angstrom", PIXEL)
+UNIT_NAMES = ("m", "cm", "mm", "um", "nm", "angstrom", PIXEL, VOLT)
+VOLTS = {VOLT: 1.0, "mV": 1e-3}
 
 _METRE = "met(er|re)s?"
 _SECOND = "sec(ond)?s?"
@@ -39,6 +39,8 @@ _LENGTHS = {
     "nm": f"nm|nano{_METRE}",
     "angstrom": "[aå]|[aå]ngstr[oö]ms?",
     PIXEL: "px|pix|pixels?",
+    VOLT: "v|volts?",
+    "mV": "mv|millivolts?",
 }
 _TIMES = {
     "d": "days?",
@@ -60,7 +62,7 @@ def _lookup(text: str, spellings: Mapping[str, str]) -> str | None:
 
 
 def length_unit(text: str) -> str | None:
-    """A key of MICRONS, or PIXEL, or None for anything else."""
+    """A key of MICRONS or VOLTS, or PIXEL, or None for anything else."""
     return _lookup(text, _LENGTHS)
 
 
@@ -70,32 +72,47 @@ def time_unit(text: str) -> str | None:
 
 
 def length_scale(
-    stated: list[str], options: "ReadOptions", notes: list[str]
+    stated: Mapping[str, str], sizes: Mapping[str, float], options: "ReadOptions", notes: list[str]
 ) -> tuple[list[float], str]:
-    """The factor for each axis and the unit that results, from each axis's stated unit."""
-    known = [length_unit(text) for text in stated]
+    """Return the factor for each axis, and the unit that results.
+
+    `stated` is each axis's unit as the file spells it, and `sizes` is `pixel_size=` by axis.
+    """
+    if sizes and not sizes.keys() >= stated.keys():
+        raise SptlabError(f"it has {len(stated)} axes. Give pixel_size= one size, or one for each.")
+    known = [length_unit(text) for text in stated.values()]
     named = {unit for unit in known if unit}
-    if len(named) > 1 and (PIXEL in named or None in known or options.pixel_size or options.unit):
-        raise SptlabError(
-            f"the axes are in different units ({', '.join(text or '?' for text in stated)}). "
-            "Convert them to one unit, or leave one out, as with columns.z=none."
-        )
     if len(named) > 1:
+        if not set(known) <= MICRONS.keys() or sizes or options.unit:
+            listed = ", ".join(text or "?" for text in stated.values())
+            raise SptlabError(
+                f"the axes are in different units ({listed}). "
+                "Convert them to one unit, or leave one out, as with columns.z=none."
+            )
         return [MICRONS[str(unit)] for unit in known], MICRON
-    unit = next(iter(named), None)
-    factor = options.pixel_size or MICRONS.get(options.unit or unit or "")
-    if unit in MICRONS and factor != MICRONS[unit]:
-        option = f"pixel_size={factor:g}" if options.pixel_size else f"unit={options.unit}"
-        notes.append(f"The file gives its positions in {unit}; {option} overrides that.")
-    elif unit == PIXEL and options.unit in MICRONS:
+
+    own = next(iter(named), None)
+    unit = options.unit or own
+    if own in VOLTS and options.unit in MICRONS:
+        raise SptlabError(
+            f"its signal is in {own}, not {options.unit}. Leave out unit=, or give the µm per "
+            f"{own} as pixel_size=."
+        )
+    factors = [sizes[axis] for axis in stated] if sizes else [(MICRONS | VOLTS).get(unit or "", 1)]
+    if own in MICRONS and set(factors) != {MICRONS[own]}:
+        option = f"pixel_size={factors[0]:g}" if sizes else f"unit={options.unit}"
+        notes.append(f"The file gives its positions in {own}; {option} overrides that.")
+    elif own == PIXEL and options.unit in MICRONS:
         notes.append(f"The file gives its positions in pixels; unit={options.unit} overrides that.")
-    elif not (unit or factor) and stated[0]:
-        notes.append(f"The unit {stated[0]!r} is not known. Give unit= or pixel_size=.")
-    if options.pixel_size and len(stated) == 3:
-        notes.append("pixel_size= scales z as it does x and y: z must not be in slices.")
-    if factor:
-        return [factor] * len(stated), MICRON
-    return [1.0] * len(stated), options.unit or unit or FILE_UNIT
+    elif not (unit or sizes) and stated["x"]:
+        notes.append(f"The unit {stated['x']!r} is not known. Give unit= or pixel_size=.")
+    if isinstance(options.pixel_size, float) and len(stated) == 3:
+        notes.append("pixel_size= scales z as it does x and y. For slices, give three sizes.")
+    if sizes:
+        return factors, MICRON
+    return factors * len(
+        stated
+    ), MICRON if unit in MICRONS else VOLT if unit in VOLTS else unit or FILE_UNIT
 
 
 def stated_interval(step: float, stated: str, trackmate: bool, notes: list[str]) -> float | None:
@@ -115,9 +132,3 @@ def stated_interval(step: float, stated: str, trackmate: bool, notes: list[str])
         notes.append(f"The times, {step:g} apart, have no unit and are taken as seconds.")
         return step
     return None
-
-
-def frame_interval(stated: float | None, options: "ReadOptions", notes: list[str]) -> float | None:
-    if options.dt and stated and not isclose(options.dt, stated, rel_tol=1e-3):
-        notes.append(f"The file gives {stated:g} s per frame; dt={options.dt:g} overrides that.")
-    return options.dt or stated

@@ -1,0 +1,182 @@
+"""Which points belong together, where no column says so by its name.
+
+A table without a track column is one track only if nothing in it points to several particles.
+"""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from sptlab.errors import SptlabError
+from sptlab.io.tabular.columns import split_name
+from sptlab.io.tabular.table import Table, as_text
+from sptlab.io.tabular.trackers import names_each_frame
+from sptlab.tracks import AXES
+
+_COUNTED = "(id|idx|index|no|nr|num|number|name)?"
+MOVIE = re.compile(f"(movie|video|fov|fieldofview|series|filename|recording){_COUNTED}|cid")
+GROUP = re.compile(f"(cell|well|roi|replicate|condition|experiment|sample|run|group){_COUNTED}")
+PARTICLE = re.compile(
+    "(cell|molecule|mol|atom|object|spot|vesicle|nucleus|animal|individual|particle|bead|track"
+    f"|tracklet|trace|traj|trajectory|path|walker|agent){_COUNTED}|.*[^aeiour]id|uid|identity"
+)
+# How many times longer than a step within a track the distance between tracks must be.
+APART_IF_NAMED, APART = 2, 5
+JUMP = 6  # times the 90th percentile of the steps: over 9 standard deviations of a Gaussian
+NEIGHBOURS = 5  # steps on either side, which a jump between particles must dwarf as well
+ONE_TRACK = "If the table is one particle's track, give columns.track=none."
+
+
+def recordings(table: Table, roles: dict[str, int]) -> pd.Categorical | None:
+    """Return the name of each row's recording, if the table holds several.
+
+    They are the values of the `file` column, and of any column such as `movie` in which the track
+    ids start anew.
+    """
+    parts = []
+    if "file" in roles:
+        parts.append(_texts(table, roles["file"]))
+        is_empty = parts[0].isna() & np.isfinite(table.numbers(roles["x"]))
+        table.refuse(is_empty, roles["file"], "is empty")
+    for column in _restarting(table, roles):
+        name = table.headers[column]
+        texts = _texts(table, column)
+        parts.append(texts.rename_categories([f"{name} {value}" for value in texts.categories]))
+    if (len(parts) < 2 and "file" in roles) or not parts:
+        return next(iter(parts), None)
+    first = [] if "file" in roles else [table.source.name]
+    codes, keys = pd.MultiIndex.from_arrays(parts).factorize()
+    return pd.Categorical([", ".join([*first, *map(str, key)]) for key in keys]).take(codes)
+
+
+def _texts(table: Table, column: int) -> pd.Categorical:
+    codes, values = pd.factorize(table.rows.iloc[:, column])
+    return pd.Categorical(as_text(pd.Series(values))).take(codes, allow_fill=True)
+
+
+def _restarting(table: Table, roles: dict[str, int]) -> list[int]:
+    """The columns, such as `movie` or `cell`, under several values of which one track id occurs."""
+    names = {i: split_name(h)[0] for i, h in enumerate(table.headers) if i not in roles.values()}
+    movies = [i for i, name in names.items() if MOVIE.fullmatch(name)]
+    if "frame" in roles:
+        movies = [i for i in movies if not names_each_frame(table, i, roles["frame"])]
+    if "track" not in roles:
+        has_ids = any(PARTICLE.fullmatch(names[i]) for i in names.keys() - movies)
+        return [i for i in movies if has_ids and table.rows.iloc[:, i].nunique() > 1]
+
+    def distinct(*columns: int) -> int:
+        keys = [roles[role] for role in ("file", "track") if role in roles] + list(columns)
+        return len(table.rows.iloc[:, keys].set_axis(range(len(keys)), axis=1).drop_duplicates())
+
+    movies = [i for i in movies if distinct(i) > distinct()]
+    # A particle may move to another cell or see another condition, but not within one frame.
+    clock = [*movies, *[roles[role] for role in ("frame", "t") if role in roles][:1]]
+    groups = [i for i, name in names.items() if GROUP.fullmatch(name)]
+    return movies + [i for i in groups if distinct(i, *clock) > distinct(*clock)]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A column that could hold the track ids, and the evidence that it does."""
+
+    column: int
+    is_named: bool  # as ids are, such as `cell` or `spot_id`
+    step: float  # root mean square, within the tracks that it would give
+    apart: float  # the median distance from a point to the next one of another track
+
+    @property
+    def is_clear(self) -> bool:
+        return self.apart > (APART_IF_NAMED if self.is_named else APART) * self.step
+
+
+def find_track_column(table: Table, roles: dict[str, int]) -> int | None:
+    """Return the column that the points show to hold track ids, or None for a single track.
+
+    Raises if the table seems to hold several particles, and no column clearly tells them apart.
+    """
+    positions = np.column_stack([table.numbers(roles[axis]) for axis in AXES if axis in roles])
+    positions = positions[:, np.isfinite(positions).any(axis=0)].astype(np.float64)
+    clock = next((roles[role] for role in ("frame", "t") if role in roles), None)
+    times = np.arange(len(positions)) if clock is None else table.numbers(clock)
+    rows = np.flatnonzero((np.abs(positions) < 1e20).all(axis=1) & (np.abs(times) < 1e20))
+    rows = rows[np.argsort(times[rows], kind="stable")]
+    positions, times = positions[rows], times[rows]
+    repeats = bool(np.any(times[1:] == times[:-1]))
+
+    candidates = []
+    for column, header in enumerate(table.headers):
+        if column in roles.values() and not (repeats and column == roles.get("label")):
+            continue
+        codes = _id_codes(table.rows.iloc[rows, column])
+        is_named = bool(PARTICLE.fullmatch(split_name(header)[0]))
+        if codes is None or not _could_be_tracks(codes, times, repeats):
+            continue
+        order = np.argsort(codes, kind="stable")
+        inside = _step_lengths(positions[order])[np.diff(codes[order]) == 0]
+        between = _step_lengths(positions)[np.diff(codes) != 0]
+        found = Candidate(column, is_named, np.sqrt(np.mean(inside**2)), np.median(between))
+        if found.is_clear or is_named or repeats or (clock is None and codes.max() > 1):
+            candidates.append(found)
+    if candidates:
+        best = min(candidates, key=lambda c: (not c.is_clear, not c.is_named, c.step))
+        if best.is_clear:
+            return best.column
+        name = table.headers[best.column].strip() or best.column
+        raise SptlabError(
+            f"no column names a track, but {name!r} looks like an id. If it is, give "
+            f"columns.track={name}. {'If not, link the points first.' if repeats else ONE_TRACK}"
+        )
+    if clock is None:
+        _refuse_several_particles(positions, table.rows.index[rows], table.place)
+    return None
+
+
+def _id_codes(cells: pd.Series) -> np.ndarray | None:
+    """Each row's index among the column's values, if they are texts or whole numbers."""
+    if cells.dtype.kind == "f" and not (cells.head(100).dropna() % 1 == 0).all():
+        return None
+    codes = pd.factorize(cells, sort=cells.dtype.kind in "iuf", use_na_sentinel=False)[0]
+    return codes if 1 < codes.max(initial=0) + 1 <= len(codes) / 1.5 else None
+
+
+def _could_be_tracks(codes: np.ndarray, times: np.ndarray, repeats: bool) -> bool:
+    """Whether ids, in order of time, behave as those of tracks and not of states or detections."""
+    if not repeats:  # the tracks must follow each other, or take turns
+        changes = np.count_nonzero(np.diff(codes))
+        return bool(changes == codes.max() or changes > 0.9 * len(codes))
+    points = pd.DataFrame({"id": codes, "time": times})
+    frames = points.groupby("time")["id"].agg(["max", "size"])
+    # Detections are numbered anew in each frame: when one goes, the later ones move up.
+    is_count = (frames["max"] + 1 == frames["size"]).all() and (frames["size"].diff() < 0).any()
+    return not is_count and points.duplicated().mean() < 0.1
+
+
+def _step_lengths(positions: np.ndarray, lag: int = 1) -> np.ndarray:
+    steps = positions[lag:] - positions[:-lag]
+    return np.sqrt(np.einsum("ij,ij->i", steps, steps))
+
+
+def _refuse_several_particles(positions: np.ndarray, places: pd.Index, place: str) -> None:
+    """Refuse rows that take turns between particles, or that go on with another one."""
+    mend = f"Add a column of track ids. {ONE_TRACK}"
+    is_seen = positions.any(axis=1)  # some trackers write a lost point as zeros
+    positions, places = positions[is_seen], places[is_seen]
+    steps = _step_lengths(positions)
+    if np.count_nonzero(steps) < 2 * NEIGHBOURS:
+        return
+    head = positions[:2000]
+    for count in range(2, min(len(head) // 3, 100)):
+        if 0 < APART * np.median(_step_lengths(head, count)) < np.median(steps[:2000]):
+            raise SptlabError(f"its rows seem to take turns between {count} particles. {mend}")
+    moves = steps[steps > 0]
+    usual = np.quantile(moves[:: 1 + len(moves) // 20_000], 0.9)
+    for i in np.flatnonzero(steps > JUMP * usual)[:1000]:
+        around = np.append(steps[max(i - NEIGHBOURS, 0) : i], steps[i + 1 : i + 1 + NEIGHBOURS])
+        if 0 < i < len(steps) - 1 and steps[i] > APART * around.max():
+            raise SptlabError(
+                f"no column names a track, and at {place} {places[i + 1]} the position jumps by "
+                f"{steps[i] / np.median(moves):.0f} usual steps, as if another particle began. "
+                f"{mend}"
+            )

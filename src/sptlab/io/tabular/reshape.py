@@ -1,0 +1,127 @@
+"""Tables with columns or a block of rows for each particle, reshaped to a row per point."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from sptlab.errors import SptlabError, unknown
+from sptlab.io.options import ReadOptions
+from sptlab.io.tabular.columns import NAMES, split_name
+from sptlab.io.tabular.table import Table, as_text, check_points
+
+BLOCK_TITLE = re.compile(r"\s*track\s*#\s*", re.IGNORECASE)  # above each track, in Icy's tables
+_WORDS = "particle|trajectory|traj|track|bead|cell|spot|object|obj|point|pt|p"
+_NUMBER = re.compile(rf"[\s_]*(?:{_WORDS})?[\s_#-]*(\d+)", re.IGNORECASE)
+_PANDAS_COPY = re.compile(r"\.\d+$")  # pandas reads a second x as x.1
+
+# For each name without its number, such as x, the position of each particle's column.
+Layout = dict[str, dict[str, int]]
+
+
+def from_wide(table: Table, options: ReadOptions, has_body_parts: bool) -> Table:
+    """Stack the columns of several particles, such as x1, y1, x2, y2. Other tables stay as is."""
+    if "x" in options.columns:
+        return table
+    layout = _by_body_part(table.headers) if has_body_parts else _by_number(table.headers)
+    if not (particles := _particles(layout)):
+        return table
+    stacked = {name: own for name, own in layout.items() if own.keys() == set(particles)}
+    taken = {i for own in stacked.values() for i in own.values()}
+    for name in layout.keys() - stacked.keys():
+        if len(layout[name]) > 1 and any(_plays(name, role) for role in ("y", "z", "t", "frame")):
+            raise SptlabError(f"only some of its particles have a column {name!r}. Add the others.")
+    if has_body_parts:
+        particles, table = _chosen_parts(particles, options), table.using("types")
+    check_points(len(table.rows) * len(particles))
+
+    rows = table.rows.iloc[:, [i for i in range(len(table.headers)) if i not in taken]]
+    rows = rows.take(np.tile(np.arange(len(rows)), len(particles)))
+    units = dict(table.units)
+    for name, own in stacked.items():
+        columns = [own[particle] for particle in particles]
+        rows[name] = pd.concat([table.rows.iloc[:, i] for i in columns]).array
+        stated = {table.units.get(table.headers[i], "") for i in columns}
+        if len(stated) > 1:
+            raise SptlabError(f"its columns {name!r} are in different units. Convert them.")
+        units[name] = stated.pop()
+    ids = pd.Series(np.repeat(particles, len(table.rows)), rows.index)
+    animals = next((name for name in rows if _plays(str(name), "track", but="id")), None)
+    if animals is not None and (names := as_text(rows.pop(animals))).notna().any():
+        ids = names + "/" + ids
+    what = "body part" if has_body_parts else "set of columns"
+    table = replace(table, rows=rows.assign(track=ids), units=units)
+    return table.with_notes(*[f"Each {what} is a track."] * (len(particles) > 1))
+
+
+def _plays(header: str, role: str, but: str = "") -> bool:
+    name = split_name(header)[0]
+    return name in NAMES[role] and name != but
+
+
+def _particles(layout: Layout) -> list[str]:
+    return next((list(own) for name, own in layout.items() if _plays(name, "x")), [])
+
+
+def _by_body_part(headers: list[str]) -> Layout:
+    layout: Layout = defaultdict(dict)
+    for i, header in enumerate(headers):
+        part, _, name = header.rpartition(".")
+        if part and part.lower() != "instance":
+            layout[name.lower()][part] = i
+    return layout
+
+
+def _chosen_parts(parts: list[str], options: ReadOptions) -> list[str]:
+    names = {word for part in parts for word in (part, *part.split("/"))}
+    for name in set(options.types) - names:
+        raise unknown("body part", name, names)
+    return [part for part in parts if {part, *part.split("/")} & set(options.types or names)]
+
+
+def _by_number(headers: list[str]) -> Layout:
+    """The layout of repeated or numbered columns, if they can only mean several particles."""
+    repeated: Layout = defaultdict(dict)
+    numbered: Layout = defaultdict(dict)
+    seen: Counter[str] = Counter()
+    for i, header in enumerate(headers):
+        name = _PANDAS_COPY.sub("", header)
+        seen[name] += 1
+        repeated[name][str(seen[name])] = i
+        if found := _NUMBER.search(header):
+            name = (header[: found.start()] + header[found.end() :]).strip(" _.-:")
+            numbered[name][str(int(found[1]))] = i
+    if any(_plays(name, "track", but="id") and count == 1 for name, count in seen.items()):
+        return {}
+    plain, others = _particles(repeated), _particles(numbered)
+    if len(plain) > 1:
+        return {name: own for name, own in repeated.items() if name}
+    if plain and {"1", "2"} & set(others):
+        raise SptlabError(
+            "it has both a plain x and a numbered one. If they are several particles, number them "
+            "all, as in x1, y1, x2, y2. To read the plain one alone, give columns.x=x."
+        )
+    if plain or len(others) < 2:
+        return {}
+    if len(others) <= 3 and not any(_plays(name, "y") for name in numbered):
+        raise SptlabError(
+            f"its {len(others)} numbered columns x may be the axes of one particle, or several "
+            "particles. Name the axes with columns.x=, columns.y= and columns.z=, or, for several "
+            "particles, call each of the columns x."
+        )
+    return numbered
+
+
+def from_blocks(table: Table, first_id: str) -> Table:
+    """Give each row of Icy's table the number in the title above its block, and drop the titles."""
+    rows = table.rows
+    is_title = rows.iloc[:, 0].astype("str").str.fullmatch(BLOCK_TITLE.pattern, case=False)
+    ids = pd.Series([first_id, *as_text(rows.iloc[:, 1][is_title])])
+    if not ids.is_unique or ids.hasnans:  # the numbers restart in each group of tracks
+        ids = pd.Series(np.arange(len(ids)))
+    time = as_text(rows.iloc[:, [_plays(h, "t") for h in table.headers].index(True)])
+    is_point = ~is_title & time.notna() & (time.str.lower() != "t")
+    rows = rows.assign(track=ids.to_numpy()[is_title.cumsum()])[is_point]
+    return replace(table, rows=rows).with_source(format="Icy table")
