@@ -39,8 +39,13 @@ def analyze(method: str, *sources: Any, **options: Any) -> Result:
         require_unused(settings.out)
     tracks = _tracks_of(sources, reading)
 
+    module = "analysis"
+    if tracks.times is not None:  # a method that takes uneven times has a module for them
+        if not (_FOLDER / method / "uneven.py").exists() or settings.drift is True:
+            tracks.require_even_times("drift=true" if settings.drift is True else method)
+        module, settings = "uneven", settings.model_copy(update={"screen": False, "drift": False})
     survey = Survey(tracks, settings)
-    findings = import_module(f"sptlab.methods.{method}.analysis").run(survey, settings)
+    findings = import_module(f"sptlab.methods.{method}.{module}").run(survey, settings)
     config = {"method": method, "files": [source.name for source in tracks.sources]}
     config |= ReadOptions.parse(reading).model_dump(mode="json", exclude_defaults=True)
     result = Result.of(survey, findings, config | settings.model_dump(mode="json", exclude={"out"}))

@@ -36,6 +36,7 @@ class RecordedData(Options):
     def tracks(self) -> Tracks:
         """With the targets and the camera as its channels; labels become 0, 1, ... in order."""
         tracks = read(self.path, **{key: v for key, v in self.read.items() if v is not None})
+        tracks.require_even_times("Training or evaluating a model")
         camera = {name: name for name in (EXPOSURE, NOISE) if name in tracks.channels}
         channels = {}
         for name, column in (camera | self.targets).items():
