@@ -64,13 +64,17 @@ class Experiment(ABC):
         paths, states, leaders = (
             np.ascontiguousarray(values[:, settling:]) for values in (paths, states, leaders)
         )
+        if scope.aspect != 1:  # K stays the mean over the axes
+            stretch = np.append(np.ones(dims - 1), scope.aspect)
+            paths *= stretch / np.sqrt(np.mean(stretch**2))
         particle, frame, offsets = recording.link(
             paths, scope.field, scope.labelled_share, scope.loss, scope.blink, scope.min_points, rng
         )
         noise = scope.noise * np.array([1.0, 1.0, scope.axial_factor])[:dims]
         spreads = scope.track_spread, scope.point_spread
+        mistakes = scope.stray, scope.wrong_link
         positions = recording.localise(
-            paths, particle, frame, offsets, scope.field, noise, *spreads, scope.stray, rng
+            paths, particle, frame, offsets, scope.field, noise, *spreads, *mistakes, rng
         )
         population, leader, segment = recording.label(states, leaders, particle, frame, offsets)
 

@@ -9,7 +9,7 @@ from torch.nn.functional import pad
 
 from sptlab.methods.local import rows
 
-FLOOR = 1e-4  # added to a squared length before its logarithm is taken
+FLOOR = 1e-6  # added to a squared length before its logarithm is taken
 # Displacements between two slots, counted from the present one. The first is the last step.
 SPANS = (
     *((-1, 0), (0, 1), (-2, -1), (-3, -2)),

@@ -53,7 +53,7 @@ class Prior:
     def spreads(self, wide: float) -> tuple[float, float]:
         """How much α and, relatively, K differ between the particles of a state."""
         if self.chance(wide):
-            return self.uniform(0.2, 1.2), self.log_uniform(0.3, 2.0)
+            return self.uniform(0.2, 1.2), self.log_uniform(0.3, 3.0)
         return self.log_uniform(0.008, 0.35), self.log_uniform(0.008, 1.0)
 
     def states(self, ratios: list[float], wide: float = 0.08) -> tuple[ndarray, ndarray]:
@@ -73,7 +73,9 @@ class Prior:
 
     def slowing(self) -> float:
         """The ratio of a slower state's K to the first state's."""
-        return self.log_uniform(0.1, 0.8) if self.chance(0.6) else self.log_uniform(0.003, 1.0)
+        if self.chance(0.58):
+            return self.log_uniform(0.1, 0.8)
+        return self.log_uniform(0.003, 1.0) if self.chance(0.88) else self.log_uniform(1e-6, 0.003)
 
     def field(self) -> float:
         return self.log_uniform(40, 1000)
@@ -90,11 +92,11 @@ class Prior:
     def _switching(self, count: int, wide: float) -> tuple[Experiment, float]:
         alpha, K = self.states([1.0] + [self.slowing() for _ in range(count - 1)], wide)
         pull, jitter = np.zeros((2, count))
-        if self.chance(0.2 if count > 1 else 0.03):
+        if self.chance(0.2 if count > 1 else 0.05):
             K[:, -1] = 0
         if self.chance(0.1):  # tethered
             state = self.rng.integers(count)
-            alpha[:, state], pull[state] = 1.0, self.log_uniform(0.04, 0.5)
+            alpha[:, state], pull[state] = 1.0, self.log_uniform(0.04, 0.6)
         elif self.chance(0.1):  # carried at a steady speed, while it diffuses
             state = self.rng.integers(count)
             alpha[:, state], jitter[state] = 2.0, self.log_uniform(0.2, 2.0)
@@ -129,10 +131,11 @@ class Prior:
         if ideal:
             noise = self.log_uniform(0.03, 0.6)
             return Microscope(field, noise, min_points=min(20, frames))
-        life = self.log_uniform(8, 300) if self.chance(0.6) else np.inf
+        life = self.log_uniform(5, 300) if self.chance(0.6) else np.inf
+        faint = self.log_uniform(1e-4, 0.02) * self.chance(0.4)
         return Microscope(
             field,
-            noise=0.0 if self.chance(0.08) else self.log_uniform(0.02, 1.5),
+            noise=faint if self.chance(0.16) else self.log_uniform(0.02, 1.5),
             exposure_share=EXPOSURES[self.rng.integers(4)] if self.chance(0.7) else 0.0,
             track_spread=self.uniform(0, 0.35) * self.chance(0.5),
             point_spread=self.uniform(0, 0.3) * self.chance(0.4),
@@ -141,5 +144,7 @@ class Prior:
             loss=1 / life,
             blink=self.log_uniform(0.005, 0.25) * self.chance(0.5),
             stray=self.log_uniform(0.0005, 0.01) * self.chance(0.15),
+            wrong_link=self.log_uniform(0.0005, 0.01) * self.chance(0.15),
+            aspect=self.uniform(0.3, 1) if self.chance(0.06) else 1.0,
             min_points=min(int(self.uniform(5, 5 + min(life, 20))), frames),
         )

@@ -10,6 +10,7 @@ from numpy.random import Generator
 from sptlab.methods.local.labels import smooth_labels
 
 LONGEST_GAP = 6  # missing frames; a track with a longer gap is read in two pieces
+ASTRAY = 4.0  # how far a tracker's mistake takes it, on each axis; a step is about 1
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Microscope:
     loss: float = 0.0  # the tracker loses the particle, and starts a new track
     blink: float = 0.0  # a gap begins
     stray: float = 0.0  # a point is that of another particle
+    wrong_link: float = 0.0  # the track goes on with another particle of the same kind
+    aspect: float = 1.0  # motion along the last axis, over that along the others
     min_points: int = 5
 
 
@@ -82,21 +85,26 @@ def localise(
     track_spread: float,
     point_spread: float,
     stray: float,
+    wrong_link: float,
     rng: Generator,
 ) -> ndarray:
     """The measured positions of the points, in the field. `noise` has a deviation for each axis."""
     positions = np.empty((len(frame), paths.shape[2]))
     for track in range(len(offsets) - 1):
         brightness = np.exp(track_spread * rng.standard_normal())
+        shift = np.zeros(len(noise))
         for point in range(offsets[track], offsets[track + 1]):
+            if wrong_link > 0 and rng.random() < wrong_link:
+                for axis in range(len(noise)):
+                    shift[axis] += ASTRAY * rng.standard_normal()
             factor, jump = brightness, 0.0
             if point_spread > 0:
                 factor *= np.exp(point_spread * rng.standard_normal())
             if stray > 0 and rng.random() < stray:
-                jump = 3.0
+                jump = ASTRAY
             for axis in range(len(noise)):
                 true = paths[particle[point], frame[point], axis]
-                error = (factor * noise[axis] + jump) * rng.standard_normal()
+                error = (factor * noise[axis] + jump) * rng.standard_normal() + shift[axis]
                 positions[point, axis] = true - field * np.floor(true / field) + error
     return positions
 
