@@ -114,6 +114,20 @@ def test_other_structs_and_cells():
     assert read("cells.mat", columns={"t": 0, "x": 1}).frames.tolist() == [0, 1, 3]
 
 
+def test_an_object_beside_the_arrays_is_passed_over(write):
+    def element(kind, data):
+        return np.array([kind, len(data)], "<u4").tobytes() + data + bytes(-len(data) % 8)
+
+    savemat("a.mat", {"x": WALKS[0, :, 0]})
+    content = Path("a.mat").read_bytes()
+    flags = element(6, np.array([17, 0], "<u4").tobytes())  # the class of objects
+    names = b"".join(element(1, name) for name in (b"when", b"MCOS", b"datetime"))
+    opaque = element(14, flags + names + content[128:])
+    assert read(write("a.mat", content + opaque)).lengths.tolist() == [40]
+    with pytest.raises(SptlabError, match="only MATLAB objects"):
+        read(write("b.mat", content[:128] + opaque))
+
+
 def test_a_byte_that_crashes_scipy_gets_a_message(write):
     savemat("a.mat", {"x": WALKS[0, :, 0]})
     content = bytearray(Path("a.mat").read_bytes())

@@ -58,6 +58,14 @@ def export():
     return f'<Tracks frameInterval="2" timeUnits="ms"><particle>\n{points}</particle></Tracks>'
 
 
+def snapshots(head, atom, tail=""):
+    return "".join(
+        head.format(i) + atom.format(1, *XY[i] / 10) + atom.format(2, *XY[i + 6] / 10) + tail
+        for i in range(3)
+    )
+
+
+ROWS = [f"{i},{x},{y}" for i, (x, y) in enumerate(XY[:4])]
 SEGMENT = (np.tile(XY[:2], 4).reshape(1, -1), [[1, 1, 1, 0], [2, 2, 1, 0]])
 SAMPLES = {
     "commas.csv": TABLE.assign(label="a", file="b").to_csv(index=False),
@@ -73,6 +81,30 @@ SAMPLES = {
     "spot_on.mat": saved(savemat, {"a": structs("xy Frame", (XY[:2], [1, 2]), (XY[2:3], 4))}),
     "utrack.mat": saved(savemat, {"a": structs("tracksCoordAmpCG seqOfEvents", SEGMENT)}),
     "book.xlsx": saved(TABLE.to_excel, engine="openpyxl"),
+    "cells.csv": "cell,x\n"
+    + "".join(f"{i // 6},{x + i // 6 * 50}\n" for i, (x, _) in enumerate(XY)),
+    "wide.csv": "t,x1,y1,x2,y2\n" + "".join(f"{row},{i}.5,1\n" for i, row in enumerate(ROWS)),
+    "uneven.csv": TABLE.drop(columns="frame").assign(**{"t (s)": XY[:, 0].cumsum() ** 2}).to_csv(),
+    "cellprofiler.csv": "ImageNumber,Location_Center_X,Location_Center_Y,ObjectNumber,"
+    "TrackObjects_Label,TrackObjects_ParentImageNumber,TrackObjects_ParentObjectNumber\n"
+    + "".join(f"{row},1,1,{i - 1},1\n" for i, row in enumerate(ROWS)),
+    "icy.csv": ("track #,0,,,\n,,t,x,y\n" + "".join(f",,{row}\n" for row in ROWS)) * 2,
+    "icy.xml": f"<root><trackgroup>{export().replace('particle', 'track')}</trackgroup></root>",
+    "deeplabcut.csv": "scorer,n,n,n\nbodyparts,a,a,a\ncoords,x,y,likelihood\n"
+    + "".join(f"{row},0.9\n" for row in ROWS),
+    "sleap.csv": "frame_idx,a.x,a.y,track\n" + "".join(f"{row},fly\n" for row in ROWS),
+    "points.mdf": "MTrackJ 1 Data File\nCluster 1\nTrack 1\n"
+    + "".join(f"Point {row.replace(',', ' ')} 1 {row[0]} 1\n" for row in ROWS)
+    + "End\n",
+    "run.xyz": snapshots(
+        '2\nLattice="1 0 0 0 1 0 0 0 1" Properties=id:I:1:pos:R:3 step={}\n', "{} {} {} 0\n"
+    ),
+    "XDATCAR": snapshots(
+        "a\n2\n1 0 0\n0 1 0\n0 0 1\nLi\n2\nDirect configuration= {}\n", "{1} {2} 0\n"
+    ),
+    "run.gro": snapshots("t= {}\n2\n", "    1SOL     OW{:5}{:8.3f}{:8.3f}   0.000\n", "1 1 1\n"),
+    "run.data": "run\n2 atom types\nMasses\n1 16\n2 1\n"
+    "Atoms # full\n1 1 1 0 0 0 0\n2 1 2 0 0 0 0\n",
 }
 
 
@@ -104,7 +136,11 @@ def write_case(name, seed):
 
 
 def check(name):
-    tracks = read(name, **({"molecules": True} if name == "images.dump" else {}))
+    if name == "run.data":
+        Path("a.dump").write_text(SAMPLES["wrapped.dump"])
+        tracks = read("a.dump", topology=name, molecules=True)
+    else:
+        tracks = read(name, **({"molecules": True} if name == "images.dump" else {}))
     assert np.isfinite(tracks.positions).all() and np.isfinite(tracks.dt).all()
     assert tracks.dt.min() > 0 and tracks.lengths.min() > 0
     assert not tracks.index().duplicated(["file", "track"]).any()
@@ -120,4 +156,4 @@ def test_damaged_files(name, cases):
         try:
             check(name)
         except SptlabError as error:
-            assert seed and str(error).startswith(f"{name}: ")
+            assert seed and str(error).startswith((f"{name}: ", "a.dump: "))

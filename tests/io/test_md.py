@@ -67,6 +67,20 @@ def test_image_flags(x_of):
     assert x_of(dump("id x ix", ["1 1 0"], ["1 1 2"])) == [1, 21]
 
 
+def test_image_flags_roll_over(x_of):
+    assert np.diff(x_of(dump("id x ix", ["1 9 511"], ["1 1 -512"], ["1 8 511"]))).tolist() == [
+        2,
+        -3,
+    ]
+
+
+@pytest.mark.parametrize("boundaries", ["pp pp pp", "pp pp ff"])
+def test_each_axis_may_have_its_own_style(write, boundaries):
+    box = CUBE.replace("pp pp pp", boundaries)
+    tracks = read(write("a.dump", dump("id xu ysu z", ["1 9 0.1 5"], ["1 11 0.2 6"], box=box)))
+    assert_allclose(tracks.positions, [[9, 1, 5], [11, 2, 6]])
+
+
 @pytest.mark.parametrize(
     ("names", "before", "after"), [("id x ix", "1 5 50", "1 5 50"), ("id xu", "1 505", "1 515")]
 )

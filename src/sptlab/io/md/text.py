@@ -128,9 +128,13 @@ def _xyz_box(keys: dict[str, str]) -> Box:
 def _xdatcar(lines: Lines, options: ReadOptions) -> Iterator[Snapshot]:
     """VASP's header, with the cell and the atoms, comes in each snapshot if the cell moves."""
     atoms: Columns = {}
-    while (first := lines.first(skip_blank=bool(atoms))) is not None:
+    while True:
+        end = lines.number
+        if (first := lines.first()) is None:
+            return
         if not atoms or not re.match(r"\s*(direct|cartesian|konfig)", first, re.IGNORECASE):
-            scale = np.array(lines.take(1)[0].split(), dtype=np.float64)
+            is_untitled = lines.number > end + 1 and re.fullmatch(r"[-+.\d\sE]+", first)
+            scale = np.array((first if is_untitled else lines.take(1)[0]).split(), dtype=np.float64)
             edges = lines.numbers(lines.take(3), range(3))
             if scale[0] < 0:  # then it is the volume
                 scale = np.cbrt(-scale[:1] / abs(np.linalg.det(edges)))

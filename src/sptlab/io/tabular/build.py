@@ -15,7 +15,14 @@ from sptlab.io.tabular.points import gather, in_order, role_values, track_codes,
 from sptlab.io.tabular.reshape import from_wide
 from sptlab.io.tabular.table import Table, check_points, naming
 from sptlab.io.tabular.timing import clock_of
-from sptlab.io.tabular.trackers import Tracker, find_roles, flagged_rows, follow_links, tracker_of
+from sptlab.io.tabular.trackers import (
+    UNKNOWN,
+    Tracker,
+    find_roles,
+    flagged_rows,
+    follow_links,
+    tracker_of,
+)
 from sptlab.io.tabular.units import length_scale
 from sptlab.tracks import AXES, Source, Tracks
 
@@ -37,7 +44,8 @@ def build(table: Table, options: ReadOptions) -> list[Tracks]:
     tracker = tracker_of(table)
     if not table.source.format.startswith(tracker.name):
         table = table.with_source(format=f"{tracker.name} table")
-    table = from_wide(table, options, tracker.has_body_parts)
+    if tracker is UNKNOWN or tracker.has_body_parts:
+        table = from_wide(table, options, tracker.has_body_parts)
     for name, formats in FORMAT_OPTIONS.items():
         if getattr(options, name) and name not in table.used:
             raise SptlabError(f"{name}= is only for {formats}. Leave it out.")

@@ -5,6 +5,7 @@ A table without a track column is one track only if nothing in it points to seve
 
 import re
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -16,8 +17,13 @@ from sptlab.io.tabular.trackers import names_each_frame
 from sptlab.tracks import AXES
 
 _COUNTED = "(id|idx|index|no|nr|num|number|name)?"
-MOVIE = re.compile(f"(movie|video|fov|fieldofview|series|filename|recording){_COUNTED}|cid")
-GROUP = re.compile(f"(cell|well|roi|replicate|condition|experiment|sample|run|group){_COUNTED}")
+MOVIE = re.compile(
+    f"(movie|video|fov|fieldofview|series|filename|recording){_COUNTED}"
+    "|cid|groupnumber|metadata(well|site|series|position)"  # MTrackJ's and CellProfiler's
+)
+GROUP = re.compile(
+    f"(cell|well|roi|replicate|condition|experiment|sample|run|group|node|bodypart){_COUNTED}"
+)
 PARTICLE = re.compile(
     "(cell|molecule|mol|atom|object|spot|vesicle|nucleus|animal|individual|particle|bead|track"
     f"|tracklet|trace|traj|trajectory|path|walker|agent){_COUNTED}|.*[^aeiour]id|uid|identity"
@@ -66,6 +72,7 @@ def _restarting(table: Table, roles: dict[str, int]) -> list[int]:
         has_ids = any(PARTICLE.fullmatch(names[i]) for i in names.keys() - movies)
         return [i for i in movies if has_ids and table.rows.iloc[:, i].nunique() > 1]
 
+    @cache
     def distinct(*columns: int) -> int:
         keys = [roles[role] for role in ("file", "track") if role in roles] + list(columns)
         return len(table.rows.iloc[:, keys].set_axis(range(len(keys)), axis=1).drop_duplicates())
@@ -74,6 +81,8 @@ def _restarting(table: Table, roles: dict[str, int]) -> list[int]:
     # A particle may move to another cell or see another condition, but not within one frame.
     clock = [*movies, *[roles[role] for role in ("frame", "t") if role in roles][:1]]
     groups = [i for i, name in names.items() if GROUP.fullmatch(name)]
+    if not groups or distinct(*clock) == len(table.rows):
+        return movies
     return movies + [i for i in groups if distinct(i, *clock) > distinct(*clock)]
 
 
@@ -117,7 +126,8 @@ def find_track_column(table: Table, roles: dict[str, int]) -> int | None:
         inside = _step_lengths(positions[order])[np.diff(codes[order]) == 0]
         between = _step_lengths(positions)[np.diff(codes) != 0]
         found = Candidate(column, is_named, np.sqrt(np.mean(inside**2)), np.median(between))
-        if found.is_clear or is_named or repeats or (clock is None and codes.max() > 1):
+        is_in_blocks = clock is None and len(between) == codes.max() > 1
+        if found.is_clear or is_named or repeats or is_in_blocks:
             candidates.append(found)
     if candidates:
         best = min(candidates, key=lambda c: (not c.is_clear, not c.is_named, c.step))
@@ -126,7 +136,7 @@ def find_track_column(table: Table, roles: dict[str, int]) -> int | None:
         name = table.headers[best.column].strip() or best.column
         raise SptlabError(
             f"no column names a track, but {name!r} looks like an id. If it is, give "
-            f"columns.track={name}. {'If not, link the points first.' if repeats else ONE_TRACK}"
+            f"columns.track={name}. {ONE_TRACK}"
         )
     if clock is None:
         _refuse_several_particles(positions, table.rows.index[rows], table.place)

@@ -31,7 +31,8 @@ def from_wide(table: Table, options: ReadOptions, has_body_parts: bool) -> Table
     stacked = {name: own for name, own in layout.items() if own.keys() == set(particles)}
     taken = {i for own in stacked.values() for i in own.values()}
     for name in layout.keys() - stacked.keys():
-        if len(layout[name]) > 1 and any(_plays(name, role) for role in ("y", "z", "t", "frame")):
+        is_shared = len(layout[name]) == 1 and not _plays(name, "y")
+        if not is_shared and any(_plays(name, role) for role in ("y", "z", "t", "frame")):
             raise SptlabError(f"only some of its particles have a column {name!r}. Add the others.")
     if has_body_parts:
         particles, table = _chosen_parts(particles, options), table.using("types")
@@ -69,6 +70,8 @@ def _by_body_part(headers: list[str]) -> Layout:
     layout: Layout = defaultdict(dict)
     for i, header in enumerate(headers):
         part, _, name = header.rpartition(".")
+        if re.fullmatch(r"inst\d+", part) and name == "track":
+            raise SptlabError("its columns are SLEAP's slots, not tracks. Export an analysis CSV.")
         if part and part.lower() != "instance":
             layout[name.lower()][part] = i
     return layout
@@ -118,7 +121,8 @@ def from_blocks(table: Table, first_id: str) -> Table:
     """Give each row of Icy's table the number in the title above its block, and drop the titles."""
     rows = table.rows
     is_title = rows.iloc[:, 0].astype("str").str.fullmatch(BLOCK_TITLE.pattern, case=False)
-    ids = pd.Series([first_id, *as_text(rows.iloc[:, 1][is_title])])
+    ids = pd.Series([first_id, *as_text(rows.iloc[:, 1][is_title])], dtype="str")
+    ids = pd.to_numeric(ids.str.replace(",", "."), errors="coerce")
     if not ids.is_unique or ids.hasnans:  # the numbers restart in each group of tracks
         ids = pd.Series(np.arange(len(ids)))
     time = as_text(rows.iloc[:, [_plays(h, "t") for h in table.headers].index(True)])

@@ -58,7 +58,12 @@ TRACKERS = (
             r".*trackobjectsparentobjectnumber\d*",
         ),
     ),
-    Tracker("btrack", marks=("id", "parent", "root"), flags=(("dummy", True, INTERPOLATED),)),
+    Tracker(
+        "btrack",
+        marks=("id", "parent", "root"),
+        columns={"frame": "t"},
+        flags=(("dummy", True, INTERPOLATED),),
+    ),
     Tracker(
         "Icy",
         marks=(),
@@ -92,11 +97,14 @@ def tracker_of(table: Table) -> Tracker:
     return next(named, None) or next(marked, UNKNOWN)
 
 
-def _matching(table: Table, pattern: str) -> int | None:
-    for i, header in enumerate(table.headers):
-        if re.fullmatch(pattern, header) or re.fullmatch(pattern, split_name(header)[0]):
-            return i
-    return None
+def _matching(table: Table, pattern: str, before: int | None = None) -> int | None:
+    """The first column that matches or, if there is one, the last that lies `before` another."""
+    found = [
+        i
+        for i, header in enumerate(table.headers)
+        if re.fullmatch(pattern, header) or re.fullmatch(pattern, split_name(header)[0])
+    ]
+    return max((i for i in found if i < (before or 0)), default=next(iter(found), None))
 
 
 def find_roles(table: Table, tracker: Tracker, options: ReadOptions) -> dict[str, int]:
@@ -105,8 +113,10 @@ def find_roles(table: Table, tracker: Tracker, options: ReadOptions) -> dict[str
     if len(headers) == 1 and headers[0].isdecimal():
         given.setdefault("x", 0)
     chosen = find_columns(headers, given, roles=())
+    # CellProfiler may describe several kinds of object in a row, each with its label last.
+    label = _matching(table, tracker.columns.get("track") or "(?!)")
     for role, pattern in tracker.columns.items():
-        column = _matching(table, pattern) if pattern else None
+        column = _matching(table, pattern, label) if pattern else None
         is_usual = role == "t" and "t" in find_columns(headers, given, roles=("t",))
         if pattern is None or not (column is None or column in chosen.values() or is_usual):
             given.setdefault(role, column)
@@ -119,6 +129,10 @@ def find_roles(table: Table, tracker: Tracker, options: ReadOptions) -> dict[str
             "Give columns.x= and, as the file has them, columns.y=, columns.z=, columns.frame= "
             "or columns.t=, and columns.track=, each a name or a position from 0."
         )
+    if tracker.has_body_parts and "frame" in roles and _names_images(table, roles["frame"]):
+        if _matching(table, ".*likelihood") is None:
+            raise NoTracksError("it holds labelled images for training. Give the predictions.")
+        del roles["frame"]
     if "frame" in roles:
         for role, misleads in (("t", _is_clock_text), ("file", names_each_frame)):
             if role in roles and role not in given and misleads(table, roles[role], roles["frame"]):
@@ -140,6 +154,11 @@ def _without_repeats(table: Table) -> list[str]:
         if earlier < i and table.rows.iloc[:, i].equals(table.rows.iloc[:, earlier]):
             headers[i] = ""
     return headers
+
+
+def _names_images(table: Table, column: int) -> bool:
+    """Whether the rows are named after image files, as where DeepLabCut ran on a folder."""
+    return bool(as_text(table.rows.iloc[:1, column]).str.contains("[a-z]{3}", na=False).any())
 
 
 def _is_clock_text(table: Table, column: int, frame_column: int) -> bool:
@@ -184,6 +203,7 @@ def follow_links(table: Table, tracker: Tracker, roles: dict[str, int]) -> Table
     frames, labels, numbers, *parents = (
         np.nan_to_num(table.numbers(i), nan=-1) for i in (roles["frame"], roles["track"], *found)
     )
+    table.refuse(np.abs(labels) > 2**53, roles["track"], "is not a label")
     rows = np.flatnonzero(labels >= 0)
     points = pd.MultiIndex.from_arrays([frames[rows], numbers[rows]])
     if not points.is_unique:
