@@ -5,6 +5,8 @@ defaults:
   - evaluator: regression
   - trainer: default
   - logger: local
+  - callbacks: null
+  - pruner: null
   - experiment: null
   - sweep: null
   - debug: null
@@ -13,6 +15,9 @@ defaults:
 name: run
 seed: 0
 out: null # a new folder under outputs/
+init: null # a run whose weights the model starts from
+callbacks: {} # name -> a Lightning callback
+pruner: {} # of a search; by default no trial is ended early
 baselines: {} # name -> model, scored beside the model; null leaves one out
 rank_by: null # the validation score that a sweep ranks and searches by; null takes the first
 

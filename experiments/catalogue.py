@@ -17,14 +17,14 @@ class Entry(Options):
     """A figure. `figures.py` has a function of its name, which takes a Lab and a Sheet."""
 
     caption: str
-    published: dict[str, Published] = {}  # noqa: RUF012  (by quantity)
+    published: dict[str, Published] = {}
 
 
 class Paper(Options):
     package: str
     title: str
     files: str | None = None  # what the user's own files are for, if it takes any
-    options: dict[str, str] = {}  # noqa: RUF012  (its own, with their help)
+    options: dict[str, str] = {}
     figures: dict[str, Entry]
 
 

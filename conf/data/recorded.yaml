@@ -5,12 +5,16 @@ read: # options of sptlab.read; add another with +data.read.NAME=
   dt: null
   pixel_size: null
   unit: null
-targets: # what the model calls it: the column that holds it
-  hurst: hurst
-steps: 15
+targets: # the column with each truth; null is the column of that name, if the run needs it
+  hurst: null
+  anomalous: null
+  k: null
+  state: null
+  label: null
+steps: null # of a window; null leaves it to the model, which may take whole tracks
 split_by: track # or file
 validation_share: 0.15
 test_share: 0.15
-validation_size: 10000 # at most so many windows
+validation_size: 10000 # at most so many windows or tracks
 test_size: 100000
-batch_size: 256
+batch_size: null # that of the experiment

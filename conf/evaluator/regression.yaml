@@ -1,2 +1,2 @@
 _target_: sptlab.components.RegressionEvaluator
-target: hurst
+target: null # by default the first output of the model that the data has the truth of

@@ -55,6 +55,7 @@ LOCATIONS = {
     "RegressionEvaluator": "sptlab.evaluation.regression.RegressionEvaluator",
     "ClassificationEvaluator": "sptlab.evaluation.classification.ClassificationEvaluator",
     "DenoisingEvaluator": "sptlab.evaluation.denoising.DenoisingEvaluator",
+    "AutocorrelationEvaluator": "sptlab.evaluation.denoising.AutocorrelationEvaluator",
     "ChangePointEvaluator": "sptlab.methods.changepoint.evaluator.ChangePointEvaluator",
     "SegmentationEvaluator": "sptlab.methods.segment.evaluator.SegmentationEvaluator",
     "CrossValidationEvaluator": "sptlab.methods.fingerprint.evaluator.CrossValidationEvaluator",
@@ -62,8 +63,8 @@ LOCATIONS = {
     "LocalEvaluator": "sptlab.methods.local.evaluator.LocalEvaluator",
     "AnomalousEvaluator": "sptlab.methods.anomalous.evaluator.AnomalousEvaluator",
     # Loggers
-    "LocalLogger": "sptlab.training.monitors.Local",
-    "WandbLogger": "sptlab.training.monitors.Wandb",
+    "LocalLogger": "sptlab.training.loggers.LocalLogger",
+    "WandbLogger": "sptlab.training.loggers.WandbLogger",
 }
 
 # Format 1 named code by its module path. This table is the migration, and is frozen.

@@ -3,24 +3,26 @@
 import argparse
 import os
 import platform
-from functools import partial
+from pkgutil import resolve_name
 
-import speed_commands as commands
-import speed_peers as peers
-import speed_training as training
-from speed_fingerprint import fingerprint
 
+def part(name, *arguments):
+    """Its module is imported only if it runs, so that a part needs only its own peers."""
+    return lambda *more: resolve_name(name)(*arguments, *more)
+
+
+RACES = ("calibrate", "segment", "changepoint")
 PARTS = {
-    "kernels": peers.kernels,
-    "fingerprint": fingerprint,
-    "read": peers.read,
-    "start": commands.start,
-    "width": commands.width,
-    "tenfold": partial(commands.width, 10),
-    "largest": commands.largest,
-    "overhead": training.overhead,
-    **{name: partial(training.race, name) for name in training.RACES},
-    "gpu": training.gpu,
+    "kernels": part("speed_peers:kernels"),
+    "fingerprint": part("speed_fingerprint:fingerprint"),
+    "read": part("speed_peers:read"),
+    "start": part("speed_commands:start"),
+    "width": part("speed_commands:width"),
+    "tenfold": part("speed_commands:width", 10),
+    "largest": part("speed_commands:largest"),
+    "overhead": part("speed_training:overhead"),
+    **{name: part("speed_training:race", name) for name in RACES},
+    "gpu": part("speed_gpu:gpu"),
 }
 
 if __name__ == "__main__":
@@ -38,4 +40,4 @@ if __name__ == "__main__":
     print(f"{platform.platform()}, {os.cpu_count()} cores")
     for name in given.parts or PARTS:
         print(f"\n{name}", flush=True)
-        PARTS[name](given.cap) if name in training.RACES else PARTS[name]()
+        PARTS[name](given.cap) if name in RACES else PARTS[name]()

@@ -1,4 +1,4 @@
-"""Training, through Lightning as a run does it: time to a score, overhead, and the GPU's step."""
+"""Training, through Lightning as a run does it: time to a score, and the overhead."""
 
 import tempfile
 import time
@@ -12,14 +12,14 @@ import numba
 import torch
 from threadpoolctl import threadpool_limits
 
-import sptlab
+from sptlab.evaluation.base import direction_by_name as sign
 from sptlab.methods.segment import estimator as segmenter
 from sptlab.methods.segment.model import Segmentation
+from sptlab.training.callbacks import Validation
 from sptlab.training.config import build, compose
 from sptlab.training.estimators import NetworkEstimator, predict
+from sptlab.training.loggers import CurveLogger
 from sptlab.training.module import TrainingModule
-from sptlab.training.monitors import Monitor
-from sptlab.training.scores import sign
 from sptlab.training.trainer import FitContext
 
 # part -> the experiment, its score, and the paper's value of that
@@ -67,7 +67,7 @@ class Fitting:
         ):
             folder, config = Path(name), self.config
             context = FitContext(
-                "model", folder, config["seed"], config["trainer"], [Monitor(folder)]
+                "model", folder, config["seed"], config["trainer"], [CurveLogger(folder)]
             )
             self.model.fit(self.data, self.evaluator, context)
 
@@ -110,7 +110,8 @@ def checks_of(experiment, name, goal, cap, *overrides):
 
     def score(module):
         if not isinstance(fitting.model, NetworkEstimator):
-            return module.validate()[f"val/{name}"]
+            validation = next(c for c in module.trainer.callbacks if isinstance(c, Validation))
+            return validation.validate()[f"val/{name}"]
         for parts in (fitting.data.validation[:1], fitting.data.validation):
             value = fitting.evaluator.score(predict(fitting.model, parts), parts)[name]
             if sign(name) * (goal - value) > CLOSE:
@@ -184,7 +185,9 @@ def shares_of(experiment):
         marks["optimiser"] = time.process_time()
 
     with (
-        timing(spent, total=(FitContext, "fit"), validation=(TrainingModule, "validation_step")),
+        timing(
+            spent, total=(FitContext, "fit"), validation=(Validation, "on_validation_epoch_end")
+        ),
         timing(spent, simulation=(kinds[0], "batch"), forward=(kinds[1], "loss")),
         timing(spent, backward=(TrainingModule, "backward")),
         patch.multiple(
@@ -207,39 +210,3 @@ def overhead():
         shares = ", ".join(f"{name} {seconds / total:.0%}" for name, seconds in spent.items())
         step = f"{1e3 * total / steps:4.1f} ms a step"
         print(f"{experiment:22} {step}, {outside:.0%} outside ({shares})")
-
-
-def step_time(experiment, *overrides, first=50, last=350):
-    marks = {}
-
-    def after_step(module):
-        if module.global_step in (first, last):
-            torch.cuda.synchronize()
-            marks[module.global_step] = time.perf_counter()
-        return last in marks
-
-    Fitting(experiment, "trainer.accelerator=cuda", *UNWATCHED, *overrides).fit(after_step)
-    return (marks[last] - marks[first]) / (last - first)
-
-
-def gpu():
-    """A step with its simulation, plain and captured; then whether the scores hold."""
-    if not torch.cuda.is_available():
-        print("There is no CUDA GPU.")
-        return
-    print(torch.cuda.get_device_name())
-    ways = {"captured": ["trainer.capture=true"]}
-    ways["captured, bf16"] = [*ways["captured"], "+trainer.precision=bf16-mixed"]
-    for target, *case in (
-        (5, "paper/segment"),
-        (5, "paper/calibrate_harmonic", "data.batch_growth=[1]"),
-        (2, "paper/calibrate_harmonic", "data.batch_growth=[64]"),
-    ):
-        plain = step_time(*case)
-        ratios = [f"{way} {plain / step_time(*case, *more):.1f} x" for way, more in ways.items()]
-        print(f"{' '.join(case)}: plain {1e3 * plain:.1f} ms, {', '.join(ratios)}; target {target}")
-    for experiment, name, _ in (("hurst", "mae", None), *RACES.values()):
-        for way, more in ({"plain": []} | ways).items():
-            with tempfile.TemporaryDirectory() as out:
-                score = sptlab.train(experiment, *more, f"out={out}").metrics[name]
-            print(f"{experiment}, {way}: {name} {score:.4f}")

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -28,17 +29,22 @@ def recorded(*overrides):
 def test_sets_share_no_track_or_file(movies, unit):
     data = recorded(*movies, f"data.split_by={unit}")
     group = data.tracks.owner if unit == "track" else data.tracks.source[data.tracks.owner]
-    sets = [set(group[starts]) for starts in data.starts.values()]
+    sets = [set(group[each.starts]) for each in data.sets.values()]
     assert all(sets) and sum(map(len, sets)) == len(set(group)) == len(set.union(*sets))
     other_seed = recorded(*movies, f"data.split_by={unit}", "seed=3")
-    assert np.array_equal(other_seed.starts["test"], data.starts["test"])
+    assert np.array_equal(other_seed.sets["test"].starts, data.sets["test"].starts)
 
 
 def test_windows_cross_no_gap_and_test_windows_do_not_overlap(movies):
-    data = recorded(*movies)
-    for starts in data.starts.values():
-        assert (data.tracks.frames[starts + 15] - data.tracks.frames[starts] == 15).all()
-    assert np.diff(data.starts["test"]).min() >= 15
+    rows = pd.concat(pd.read_csv(path) for path in sorted(Path().glob("my*/*.csv")))
+    rows["track"] += 12 * (np.arange(len(rows)) // 600)
+    rows.assign(x=rows["frame"], y=rows["track"] - rows["frame"]).to_csv("clock.csv", index=False)
+    data = recorded("data=recorded", "data.path=clock.csv", "data.steps=15")
+    steps = data.batch(0, 0, 0, torch.device("cpu"))["positions"].diff(dim=1)
+    assert steps.shape == (256, 15, 2) and (steps == torch.tensor([1, -1])).all()
+    windows = data.test[0].positions.reshape(-1, 16, 2)
+    assert (np.diff(windows, axis=1) == [1, -1]).all()
+    assert len(np.unique(windows[:, 1:].reshape(-1, 2), axis=0)) == 15 * len(windows)
 
 
 def test_labels_become_class_numbers(movies):

@@ -12,7 +12,8 @@ from safetensors.torch import load_file
 
 import sptlab
 from sptlab import SptlabError
-from sptlab.training.module import Optimizer, TrainingModule
+from sptlab.training.module import TrainingModule
+from sptlab.training.optimizer import Optimizer
 
 QUICK = ("debug=default", "baselines.likelihood=null")
 

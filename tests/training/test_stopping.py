@@ -10,8 +10,8 @@ from safetensors.torch import load_file
 
 import sptlab
 from sptlab import SptlabError
+from sptlab.report.folder import folder_lock
 from sptlab.simulate.stream import Simulation
-from sptlab.training.stopping import held
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 TINY = ("debug=default", "baselines.likelihood=null", "baselines.msd_fit=null")
@@ -96,7 +96,7 @@ def test_accumulated_gradients_resume_exactly_and_keep_their_curve(signal_at):
 
 def test_a_run_has_one_writer(signal_at):
     stopped(signal_at)
-    with held(Path("run")), pytest.raises(SptlabError, match="still running"):
+    with folder_lock(Path("run")), pytest.raises(SptlabError, match="still running"):
         sptlab.train("resume=run")
 
 

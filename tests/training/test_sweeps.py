@@ -9,8 +9,8 @@ import pytest
 
 import sptlab
 from sptlab.cli import main
+from sptlab.evaluation.base import Objective, direction_by_name
 from sptlab.training.config import options_of
-from sptlab.training.scores import objective, sign
 from sptlab.training.sweep.jobs import Job
 from sptlab.training.sweep.launchers import Launcher
 from sptlab.training.sweep.summary import summarise
@@ -94,12 +94,10 @@ def test_each_search_space_draws_valid_jobs(name, monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(Launcher, "run", stop)
-    if name.startswith("calibrate") and name != "calibrate_harmonic":  # they share its space
-        assert train(f"sweep={name} --cfg job") == 0
-        return
     assert train(f"sweep={name} out=study") == 130
     assert set(table("study")["status"]) == {"waiting"}
-    assert Job(Path("study/0"), ()).config["name"] == name
+    first, second = (Job(Path("study", job), ()).config for job in "01")
+    assert first["name"] == name and first["model"] != second["model"]
 
 
 @pytest.mark.parametrize(
@@ -188,8 +186,10 @@ def test_ranking_follows_the_validation_score_and_distrusts_a_failed_seed(score,
 
 
 def test_a_score_s_name_gives_its_direction():
-    assert [sign(name) for name in ("f1", "relative_mae_k", "coverage")] == [1, -1, 0]
-    assert objective(["mae", "val/bias", "val/accuracy", "val/rmse"]) == "accuracy"
+    assert [direction_by_name(name) for name in ("f1", "relative_mae_k", "coverage")] == [1, -1, 0]
+    assert Objective.among(["mae", "val/bias", "val/accuracy", "val/rmse"]) == Objective(
+        "accuracy", 1
+    )
 
 
 def test_parallel_jobs_share_the_cores_and_outlive_one_that_is_killed(monkeypatch):

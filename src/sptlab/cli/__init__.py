@@ -39,6 +39,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # take a third of a short command.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        for stream in (sys.stdout, sys.stderr):  # a pipe's encoding may lack a letter such as α
+            stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     command, *rest = arguments or ["--help"]
     try:
         if command in ("-h", "--help"):
@@ -52,6 +54,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise unknown("command", command, COMMANDS)
     except (SptlabError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
+        return 1
+    except MemoryError:
+        print("Error: The memory ran out. Give fewer tracks at a time.", file=sys.stderr)
         return 1
     except KeyboardInterrupt as stop:
         print(f"Stopped. {stop}", file=sys.stderr)

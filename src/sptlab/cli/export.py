@@ -1,4 +1,4 @@
-"""`export`."""
+"""`sptlab export`: write a calibration network as ONNX."""
 
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sptlab.cli import usage, wants_help
 from sptlab.errors import SptlabError
+from sptlab.report.folder import run_folder
 
 
 def export(arguments: Sequence[str]) -> None:
@@ -24,7 +25,7 @@ def export(arguments: Sequence[str]) -> None:
     from sptlab.methods.calibrate import export
     from sptlab.nn import store
 
-    run = Path(name).expanduser()
+    run = run_folder(name)
     shipped = {key: path for key, path in store.shipped().items() if key.startswith("calibrate_")}
     if (run / store.FILE).is_file():
         weights, out = run / store.FILE, run / "model.onnx"

@@ -1,4 +1,4 @@
-"""`reproduce`."""
+"""`sptlab reproduce`: redraw the figures of a paper."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""`simulate`."""
+"""`sptlab simulate`: write simulated tracks, with their ground truth, to a CSV file."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,24 +12,29 @@ from sptlab.errors import SptlabError
 from sptlab.options import Options
 from sptlab.report.folder import new_folder
 from sptlab.report.tables import write_csv
-from sptlab.training.config import build, compose, options_of, value_of
+from sptlab.training.config import build, compose, options_of
+from sptlab.training.overrides import value_of
+
+RECORDED = ("recorded", "labelled")
 
 
-class Request(Options):
+class SimulateOptions(Options):
+    """The options of `simulate` that are no part of a config."""
+
     tracks: PositiveInt | None = None
 
 
 def simulate(arguments: Sequence[str]) -> None:
     if wants_help(arguments):
-        names = ", ".join(name for name in options_of("data") if name != "recorded")
+        names = ", ".join(name for name in options_of("data") if name not in RECORDED)
         print(f"{usage('simulate')} [tracks=N] [seed=0] [data.KEY=VALUE ...]")
         print(f"\n  data= {names}")
         return
     from sptlab.simulate.stream import EXPORT, Simulation
 
-    if value_of("data", arguments) == "recorded":
+    if value_of("data", arguments) in RECORDED:
         raise SptlabError("data=recorded holds your own files; there is nothing to simulate.")
-    request = Request.parse({"tracks": value_of("tracks", arguments)})
+    request = SimulateOptions.parse({"tracks": value_of("tracks", arguments)})
     config = compose([item for item in arguments if not item.startswith("tracks=")])
     data: Simulation = build(config["data"], "data")
     if len(data.domain.dims) > 1:

@@ -1,20 +1,49 @@
-"""Scores for one class per track."""
+"""Scores for a class per track or per point: F1 and accuracy."""
 
 from collections.abc import Mapping
+from typing import Self
 
 import numpy as np
+from pydantic import Field
 from sklearn.metrics import f1_score
 
-from sptlab.evaluation.base import Evaluator, column, per_track
+from sptlab.errors import SptlabError
+from sptlab.evaluation.base import TargetEvaluator
 from sptlab.nn.base import Prediction
 from sptlab.report.confusion import confusion_of
 from sptlab.report.figures import Plot
+from sptlab.simulate.batch import Per, Target
 from sptlab.tracks import Tracks
 
 
-class ClassificationEvaluator(Evaluator):
-    target: str
-    thresholds: list[float]  # cut a continuous target into classes; empty if it is a class already
+class ClassificationEvaluator(TargetEvaluator):
+    """Macro F1, the mean of the classes' F1 scores, and accuracy."""
+
+    thresholds: list[float] | None
+    """Cut a target that is a number into classes. A target that is a class is never cut."""
+
+    default_thresholds: dict[str, list[float]] = Field(default_factory=dict)
+    """By target, for when `thresholds` is None."""
+
+    names: tuple[str, ...] = ()
+    """Of the classes 0, 1, ... in the figures; by default the data set's."""
+
+    def for_task(self, outputs: Mapping[str, Per], truth: Mapping[str, Target]) -> Self:
+        chosen = super().for_task(outputs, truth)
+        name = str(chosen.target)
+        if name not in truth:
+            return chosen  # which is refused for that
+        if classes := truth[name].classes:
+            return chosen.model_copy(update={"thresholds": [], "names": self.names or classes})
+        thresholds = (
+            self.default_thresholds.get(name) if self.thresholds is None else self.thresholds
+        )
+        if thresholds is None:
+            raise SptlabError(
+                f"{name!r} is a number, so F1 needs evaluator.thresholds=[...] to cut it into "
+                "classes, or [] if its values are classes already."
+            )
+        return chosen.model_copy(update={"thresholds": thresholds})
 
     def score(self, prediction: Prediction, truth: list[Tracks]) -> dict[str, float]:
         true, predicted = self._classes(prediction, truth)
@@ -25,10 +54,18 @@ class ClassificationEvaluator(Evaluator):
 
     def plots(self, predictions: Mapping[str, Prediction], truth: list[Tracks]) -> dict[str, Plot]:
         true, predicted = self._classes(next(iter(predictions.values())), truth)
-        edges = ["-∞", *sorted(self.thresholds), "∞"]
-        name = (lambda c: f"{edges[c]} to {edges[c + 1]}") if self.thresholds else str
-        return {"confusion": confusion_of(true, predicted, name, self.target)}
+        return {"confusion": confusion_of(true, predicted, self._name_of, str(self.target))}
+
+    def _name_of(self, index: int) -> str:
+        if self.thresholds:
+            edges = ["-∞", *sorted(self.thresholds), "∞"]
+            return f"{edges[index]} to {edges[index + 1]}"
+        return self.names[index] if 0 <= index < len(self.names) else str(index)
 
     def _classes(self, prediction: Prediction, truth: list[Tracks]) -> list[np.ndarray]:
-        values = [per_track(truth, self.target), column(prediction, self.target, "model")]
-        return [np.digitize(v, sorted(self.thresholds)) if self.thresholds else v for v in values]
+        values = [self.true_values(truth), self.estimates(prediction)]
+        if self.thresholds:
+            return [np.digitize(v, sorted(self.thresholds)) for v in values]
+        if any((v % 1).any() for v in values):
+            raise SptlabError(f"{self.target!r} is no class: give evaluator.thresholds=[...].")
+        return [v.astype(int) for v in values]

@@ -4,27 +4,30 @@ import numpy as np
 
 
 def mae(estimate: np.ndarray, truth: np.ndarray) -> float:
+    """The mean absolute error."""
     return float(np.mean(np.abs(estimate - truth)))
 
 
 def rmse(estimate: np.ndarray, truth: np.ndarray) -> float:
+    """The root mean square error."""
     return float(np.sqrt(np.mean((estimate - truth) ** 2)))
 
 
 def coverage(low: np.ndarray, high: np.ndarray, truth: np.ndarray) -> float:
+    """The share of the intervals that hold the true value."""
     return float(np.mean((low <= truth) & (truth <= high)))
 
 
 def confusions(
     labels: np.ndarray, predicted: np.ndarray, folds: np.ndarray, count: int
 ) -> np.ndarray:
-    """Tracks by fold, true class and predicted class."""
+    """Confusion matrices: counts of tracks by fold, true class and predicted class."""
     cells = (folds * count + labels) * count + predicted
     return np.bincount(cells, minlength=(folds.max() + 1) * count**2).reshape(-1, count, count)
 
 
 def macro_f1(confusion: np.ndarray) -> float:
-    """Over the classes that have tracks."""
+    """The mean F1 score of a confusion matrix, over the classes that have tracks."""
     true, predicted = confusion.sum(axis=1), confusion.sum(axis=0)
     return float(np.mean(2 * np.diag(confusion)[true > 0] / (true + predicted)[true > 0]))
 

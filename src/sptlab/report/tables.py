@@ -13,6 +13,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from sptlab.report.folder import replacing
+
 # Where a spreadsheet would start to run text. One that splits at semicolons or tabs overlooks the
 # quotes and starts a cell there too. A signed number is not a formula.
 FORMULA = re.compile(
@@ -27,10 +29,12 @@ def _cell(value: Any) -> str:
 
 
 def as_text(table: pd.DataFrame) -> list[list[str]]:
+    """The rows of a table as text, with four significant digits."""
     return [[_cell(value) for value in row] for row in table.astype(object).to_numpy()]
 
 
 def print_table(table: pd.DataFrame, title: str = "") -> None:
+    """Show a table in the terminal."""
     shown = Table(title=Text(title) or None, title_justify="left", box=box.SIMPLE_HEAD)
     rows = as_text(table)
     for cells in zip(table.columns, *rows, strict=True):
@@ -56,8 +60,12 @@ def _defused(column: pd.Series) -> pd.Series:
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Missing values are empty cells. Text that starts like a formula gets a leading quote."""
+    """Write a table that is whole or absent.
+
+    Missing values are empty cells. Text that starts like a formula gets a leading quote.
+    """
     safe = pd.DataFrame(
         {_inert(name): _defused(cells) for name, cells in table.items()}, copy=False
     )
-    pyarrow.csv.write_csv(pa.Table.from_pandas(safe, preserve_index=False), path)
+    with replacing(path) as partial:
+        pyarrow.csv.write_csv(pa.Table.from_pandas(safe, preserve_index=False), partial)

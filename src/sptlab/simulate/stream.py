@@ -1,6 +1,7 @@
 """Simulated data: an endless training stream, and fixed validation and test sets."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, TypeVar
 
@@ -8,10 +9,11 @@ import torch
 from pydantic import AfterValidator, BeforeValidator, NonNegativeInt, PositiveInt
 
 from sptlab.options import Options
-from sptlab.simulate.batch import Batch, Domain, generator, to_tracks
+from sptlab.parallel import progress
+from sptlab.simulate.batch import Batch, Domain, Target, generator, to_tracks
 from sptlab.tracks import Tracks
 
-TRAINING, VALIDATION, TEST, POOL, EXPORT = range(5)  # keys of the random streams
+TRAINING, VALIDATION, TEST, POOL, EXPORT, EXAMPLE = range(6)  # keys of the random streams
 PART = 500  # tracks that a fixed set simulates at a time
 
 T = TypeVar("T")
@@ -32,12 +34,13 @@ Range = Annotated[
 
 
 def uniform(bounds: tuple[float, float], count: int, rng: torch.Generator) -> torch.Tensor:
-    """A column of draws, (count, 1)."""
+    """Uniform draws between the bounds, (count, 1)."""
     unit = torch.rand(count, 1, generator=rng, device=rng.device, dtype=torch.float64)
     return bounds[0] + (bounds[1] - bounds[0]) * unit
 
 
 def log_uniform(bounds: tuple[float, float], count: int, rng: torch.Generator) -> torch.Tensor:
+    """Draws whose logarithm is uniform between the bounds, (count, 1)."""
     unit = uniform((0, 1), count, rng)
     return bounds[0] ** (1 - unit) * bounds[1] ** unit
 
@@ -65,10 +68,28 @@ class Simulation(Options):
 
     @property
     @abstractmethod
-    def domain(self) -> Domain: ...
+    def domain(self) -> Domain:
+        """The lengths, dimensions and camera of its tracks."""
+
+    @cached_property
+    def example(self) -> Tracks:
+        """A few tracks, on which models are tried before training."""
+        return self.parts(3, EXAMPLE)[0]
+
+    @property
+    def truth(self) -> Mapping[str, Target]:
+        """The channels that hold true values. By default all of them count as numbers, per track
+        where the `example` shows no change along a track. Override this to name classes."""
+        tracks = self.example
+        first = tracks.offsets[tracks.owner]
+        return {
+            name: Target("track" if (values == values[first]).all() else "point")
+            for name, values in tracks.channels.items()
+        }
 
     @property
     def notes(self) -> list[str]:
+        """Sentences about the data for the run's report."""
         return []
 
     @property
@@ -80,9 +101,10 @@ class Simulation(Options):
         return self.sample(self.batch_size, generator(TRAINING, seed, rank, step, device=device))
 
     def parts(self, size: int, *key: int) -> list[Tracks]:
+        """So many tracks from the random stream `key`, a few hundred to a part."""
         return [
             to_tracks(self.sample(min(PART, size - done), generator(*key, done)))
-            for done in range(0, size, PART)
+            for done in progress(range(0, size, PART), "simulating")
         ]
 
     @cached_property

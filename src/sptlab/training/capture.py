@@ -19,16 +19,19 @@ from sptlab.simulate.batch import Batch
 
 T = TypeVar("T")
 
-DEVICE = "cuda"
 WARM_UP = 3  # plain steps for each shape of batch, in which libraries set themselves up
 MOST_GRAPHS = 16  # each keeps its memory; batches of further shapes take plain steps
 
 
-def require_capturable(trainer: pl.Trainer) -> None:
-    if trainer.strategy.root_device.type != DEVICE or trainer.num_devices > 1:
-        raise SptlabError("trainer.capture=true needs one CUDA GPU, and trainer.devices=1.")
+def obstacle_to_capture(trainer: pl.Trainer) -> str | None:
+    """What capturing needs and this trainer lacks, if anything."""
+    if trainer.strategy.root_device.type != "cuda" or trainer.num_devices > 1:
+        return "one CUDA GPU, and trainer.devices=1"
     if trainer.precision == "16-mixed":  # gradients would underflow before the scaler met them
-        raise SptlabError("With trainer.capture=true, mixed precision is bf16-mixed.")
+        return "bf16-mixed as its mixed precision"
+    if trainer._detect_anomaly:
+        return "trainer.detect_anomaly=false"
+    return None
 
 
 def record(work: Callable[[], T]) -> tuple[T, Callable[[], None]]:
@@ -39,8 +42,8 @@ def record(work: Callable[[], T]) -> tuple[T, Callable[[], None]]:
     return outputs, graph.replay
 
 
-class Graph:
-    """For batches of one shape. It reads and writes the same memory in every step."""
+class StepGraph:
+    """The loss and gradients for batches of one shape, in the same memory in every step."""
 
     def __init__(self, network: Network, batch: Batch) -> None:
         self.inputs = {name: values.clone() for name, values in batch.items()}
@@ -65,7 +68,7 @@ class _Replay(torch.autograd.Function):
     """Both passes hand out copies, which the next replay cannot overwrite."""
 
     @staticmethod
-    def forward(context: Any, graph: Graph, *weights: Tensor) -> Tensor:
+    def forward(context: Any, graph: StepGraph, *weights: Tensor) -> Tensor:
         graph.replay()
         context.gradients = graph.gradients
         return graph.loss.clone()
@@ -75,12 +78,12 @@ class _Replay(torch.autograd.Function):
         return None, *torch._foreach_mul(context.gradients, outer[0])
 
 
-class Captured:
+class CapturedLoss:
     """Stands in for `network.loss`, with a graph for each shape of batch that keeps coming."""
 
     def __init__(self, network: Network) -> None:
         self.network = network
-        self.graphs: dict[tuple, Graph] = {}
+        self.graphs: dict[tuple, StepGraph] = {}
         self.seen: Counter[tuple] = Counter()
 
     def __call__(self, batch: Batch) -> Tensor:
@@ -90,10 +93,10 @@ class Captured:
             self.graphs[shape] = self._capture(batch)
         return self.graphs.get(shape, self.network.loss)(batch)
 
-    def _capture(self, batch: Batch) -> Graph:
+    def _capture(self, batch: Batch) -> StepGraph:
         self.network.capturing = True
         try:
-            return Graph(self.network, batch)
+            return StepGraph(self.network, batch)
         except RuntimeError as error:
             raise SptlabError(
                 "This network's step cannot be captured; perhaps its loss reads a tensor's value "

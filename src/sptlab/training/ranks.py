@@ -1,8 +1,10 @@
 """One run on several devices: this process is rank 0, and starts a helper for each other rank.
 
-Lightning's own launchers either run the command line again, which repeats a sweep in every rank,
-or train in children only, away from the logger and the signals. A helper is sent the module
-itself, so the ranks cannot differ in their settings, and it writes nothing.
+`sptlab.train(..., "trainer.devices=2")` works in a plain script and in the jobs of a sweep, and
+Lightning's own launchers cannot give that. `ddp` runs the whole command again in every rank, and
+`ddp_spawn` imports the script again, so both repeat whatever came before the call. `ddp_fork` fails
+once CUDA has been used, as by an earlier job. A helper here is sent the module itself, so the ranks
+cannot differ in their settings, and it writes nothing.
 """
 
 import os
@@ -24,11 +26,10 @@ from torch import distributed
 
 from sptlab.errors import SptlabError
 from sptlab.training.checkpoints import SIGNALS
+from sptlab.training.environment import THREADS
 
-THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
 
-
-class Place(LightningEnvironment):
+class LocalEnvironment(LightningEnvironment):
     """A rank on this machine. Without it, Lightning would take ranks and signals from Slurm."""
 
     creates_processes_externally = True
@@ -45,7 +46,7 @@ class Place(LightningEnvironment):
 
 
 @contextmanager
-def helped(work: Callable[[int], None], size: int, backend: str) -> Iterator[None]:
+def spawn_ranks(work: Callable[[int], None], size: int, backend: str) -> Iterator[None]:
     """Inside, this process is rank 0 of a group whose other ranks each run `work(rank)`."""
     threads = torch.get_num_threads()
     share = max(threads // size, 1)
@@ -81,7 +82,7 @@ def helped(work: Callable[[int], None], size: int, backend: str) -> Iterator[Non
 
 
 def serve() -> None:
-    """A helper's life. Rank 0 answers signals for all, and a helper never outlives it."""
+    """The main function of a helper. It leaves signals to rank 0, and never outlives it."""
     for number in SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     work, group = pickle.load(sys.stdin.buffer)

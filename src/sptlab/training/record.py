@@ -1,14 +1,16 @@
-"""The run folder's account of itself: `run.json` and `config.yaml`."""
+"""A run's folder and its account of itself: `run.json` and `config.yaml`."""
 
 import json
 import os
 import platform
+import re
 import shlex
 import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,22 +18,45 @@ from typing import Any
 import torch
 
 from sptlab.errors import SptlabError
-from sptlab.report.folder import config_text, write_json
-from sptlab.training.stopping import held, replacing, stoppable
+from sptlab.report.folder import SWEEP, config_text, folder_lock, write_json, write_text
+from sptlab.training.checkpoints import sigterm_interrupts
 
 FORMAT = 1
+MODEL = "model"  # the name of a run's main estimator
 TRACEBACK = "traceback.txt"
-SWEEP = "sweep.json"  # in the folder above the runs of a sweep
 PACKAGES = ("sptlab", "torch", "pytorch-lightning", "hydra-core", "numpy", "numba")
 
 
 @dataclass(frozen=True)
 class Run:
+    """A finished training or evaluation: its folder, and the scores of its `metrics.json`."""
+
     path: Path
     metrics: dict[str, float]
 
+    @cached_property
+    def model(self) -> torch.nn.Module | None:
+        """The trained torch module, on the CPU and in eval mode; None if the model has none."""
+        from sptlab.training.api import load_module  # which builds on this module
+
+        return load_module(self.path)
+
+
+class Pruned(SptlabError):
+    """Ends a trial of a search whose validation scores lag behind those of the others."""
+
+
+def estimator_folder(run: Path, name: str, is_baseline: bool = False) -> Path:
+    """Where a run keeps the weights of its model or of a baseline."""
+    if name == MODEL and not is_baseline:
+        return run
+    if name in (MODEL, "val") or not re.fullmatch(r"\w[\w. -]*", str(name)):
+        raise SptlabError(f"A baseline cannot be called {name!r}. Give it another name.")
+    return run / "baselines" / name
+
 
 def read_record(folder: Path, name: str = "run.json") -> dict[str, Any]:
+    """The content of a run's `run.json`, or of a sweep's `sweep.json`."""
     path = folder / name
     if not path.is_file():
         mend = " It is a sweep: name one of its jobs." if (folder / SWEEP).exists() else ""
@@ -47,28 +72,34 @@ def read_record(folder: Path, name: str = "run.json") -> dict[str, Any]:
 
 
 def status_of(folder: Path) -> str:
+    """waiting, running, finished, failed, interrupted or pruned."""
     return read_record(folder)["status"] if (folder / "run.json").exists() else "waiting"
 
 
-def save_json(content: dict[str, Any], path: Path) -> None:
-    with replacing(path) as partial:
-        write_json(content, partial)
-
-
 def save_config(config: dict[str, Any], folder: Path) -> None:
-    with replacing(folder / "config.yaml") as partial:
-        partial.write_text(config_text(config), encoding="utf-8")
+    """Write a run's `config.yaml`."""
+    write_text(config_text(config), folder / "config.yaml")
 
 
 def resume_command(folder: Path, *arguments: str) -> str:
+    """The command line that goes on with a run or a sweep."""
     return shlex.join(["sptlab", "train", f"resume={folder}", *arguments])
 
 
 @contextmanager
-def recording(folder: Path, config: dict[str, Any], **facts: Any) -> Iterator[None]:
-    """Keep the status true however the run ends. Seconds add up over resumptions."""
-    with stoppable(), held(folder):
-        earlier = read_record(folder)["seconds"] if (folder / "run.json").exists() else 0
+def recording(
+    folder: Path, config: dict[str, Any], fresh: bool = False, **facts: Any
+) -> Iterator[dict[str, Any]]:
+    """Hold the folder, and keep `run.json` true however the run ends.
+
+    It gives the record, to which more can be added. A `fresh` run refuses a folder that another
+    has taken meanwhile. Seconds add up over resumptions.
+    """
+    with sigterm_interrupts(), folder_lock(folder):
+        begun = (folder / "run.json").exists()
+        if fresh and begun:
+            raise SptlabError(f"{folder} already exists and is not empty. Give another out=.")
+        earlier = read_record(folder)["seconds"] if begun else 0
         record = {
             "format": FORMAT,
             "status": "running",
@@ -81,20 +112,23 @@ def recording(folder: Path, config: dict[str, Any], **facts: Any) -> Iterator[No
         start = time.perf_counter()
         try:
             save_config(config, folder)
-            save_json(record, folder / "run.json")
-            yield
+            write_json(record, folder / "run.json")
+            yield record
             record["status"] = "finished"
+        except Pruned:
+            record["status"] = "pruned"
+            raise
         except Exception as error:
             record |= {"status": "failed", "error": str(error)}
             with suppress(OSError):  # a full disk must not hide the first error
-                (folder / TRACEBACK).write_text(traceback.format_exc(), encoding="utf-8")
+                write_text(traceback.format_exc(), folder / TRACEBACK)
             raise
         except (KeyboardInterrupt, SystemExit) as stop:  # Lightning turns the one into the other
             record["status"] = "interrupted"
             raise KeyboardInterrupt(f"Go on with: {resume_command(folder)}") from stop
         finally:
             record["seconds"] = round(earlier + time.perf_counter() - start, 2)
-            save_json(record, folder / "run.json")
+            write_json(record, folder / "run.json")
 
 
 def _hardware() -> dict[str, Any]:

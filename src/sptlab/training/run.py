@@ -1,116 +1,207 @@
-"""One run: build, fit or load, score, report."""
+"""One run from start to end: build, fit or load, score, report."""
 
-import re
+from collections.abc import Sequence
 from contextlib import ExitStack
+from copy import deepcopy
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
-import torch
+import pytorch_lightning as pl
 from matplotlib.axes import Axes
+from pytorch_lightning.loggers import Logger
 
 from sptlab.errors import SptlabError
-from sptlab.evaluation.base import Evaluator
+from sptlab.evaluation.base import Evaluator, Objective
+from sptlab.nn import store
 from sptlab.nn.base import Prediction
+from sptlab.nn.device import current_device, own_random_state, using_device
 from sptlab.report.figures import Plot, save_figures
-from sptlab.report.folder import config_text
+from sptlab.report.folder import config_text, run_folder, write_json
 from sptlab.report.page import write_page
 from sptlab.report.tables import print_table
+from sptlab.training.checkpoints import CHECKPOINT
 from sptlab.training.config import Config, build
-from sptlab.training.data import Data
-from sptlab.training.estimators import Estimator, predict, validation_scores
-from sptlab.training.monitors import CURVES
-from sptlab.training.record import Run, recording, save_json
+from sptlab.training.estimators import predict, validation_scores
+from sptlab.training.loggers import CURVES, build_loggers, log_results, opened
+from sptlab.training.record import MODEL, Run, estimator_folder, read_record, recording
+from sptlab.training.task import Classes, Task, assemble
 from sptlab.training.trainer import FitContext
 
-MODEL = "model"
+
+@dataclass(frozen=True)
+class TrainedRun:
+    """The run whose weights an evaluation scores, and the device on which it does so."""
+
+    folder: Path
+    classes: Classes
+    device: str
 
 
-def execute(config: Config, folder: Path, trained: Path | None = None) -> Run:
-    """Run `config` in `folder`. With `trained`, take the weights of that run and fit nothing."""
+def execute(
+    config: Config,
+    folder: Path,
+    trained: TrainedRun | None = None,
+    fresh: bool = False,
+    watchers: Sequence[Logger] = (),
+) -> Run:
+    """Run `config` in `folder`, going on from its checkpoints unless the run is `fresh`.
+
+    With `trained`, take the weights of that run and fit nothing. `watchers` are further loggers.
+    """
     config = config | {"out": str(folder)}
-    data: Data = build(config["data"], "data")
-    evaluator: Evaluator = build(config["evaluator"], "evaluator")
-    logger = build(config["logger"], "logger")
-    estimators: dict[str, Estimator] = {}
-    for name, node in _estimators(config).items():
-        torch.manual_seed(config["seed"])  # the first weights
-        estimators[name] = build(node, name)
+    device = trained.device if trained else _device_of(config)
+    with own_random_state(), using_device(device), ExitStack() as last:
         if trained:
-            estimators[name].load(_home(trained, name))
-    if not trained:
-        _check_trainer(config)
-    notes = data.notes  # reads the user's files, so that a mistake there leaves no folder behind
-
-    facts = {"weights": str(trained.resolve())} if trained else {}
-    # The logger ends last, so that a slow upload cannot keep a run from counting as finished.
-    with ExitStack() as last, recording(folder, config, **facts):
-        monitor = last.enter_context(logger.open(folder, config))
-        for name, estimator in {} if trained else estimators.items():
-            loggers = [monitor] if name == MODEL else []
-            context = FitContext(
-                name, _home(folder, name), config["seed"], config["trainer"], loggers
+            task = assemble(config, trained.folder, trained.classes)
+            facts = {"weights": str(trained.folder.resolve())}
+        else:
+            task, facts = assemble(config), {}
+            context = fit_context(config, folder, task)
+        loggers = build_loggers(config["logger"], folder)
+        facts |= {"device": current_device()} | ({"classes": task.classes} if task.classes else {})
+        with recording(folder, config, fresh, **facts) as record:
+            # The loggers end last, so that a slow upload cannot keep a run from being finished.
+            loggers = last.enter_context(opened(loggers, folder, config))
+            if not trained:
+                record |= _fit(task, replace(context, loggers=[*loggers, *watchers]))
+            predictions = _predictions(task)
+            table, metrics = _scores(task, predictions)
+            write_json(metrics, folder / "metrics.json")
+            objective = Objective.among(metrics, task.evaluator.direction)
+            record |= {"objective": asdict(objective)} if objective else {}
+            plots = task.evaluator.plots(predictions, task.data.test) | _curves(folder)
+            figures = save_figures(plots, folder)
+            _report(folder, config, table, task.notes, figures)
+            main = objective.score if objective else next(iter(metrics), "")
+            last.callback(
+                log_results, loggers, metrics, main, table, figures, record.get("steps", 0)
             )
-            estimator.fit(data, evaluator, context)
-        predictions: dict[str, Prediction] = {}
-        for name, estimator in estimators.items():
-            predictions |= _variants(name, predict(estimator, data.test))
-        scores = {name: evaluator.score(p, data.test) for name, p in predictions.items()}
-        metrics = {
-            key if name == MODEL else f"{name}/{key}": value
-            for name, row in scores.items()
-            for key, value in row.items()
-        } | validation_scores(estimators[MODEL], data, evaluator)
-        save_json(metrics, folder / "metrics.json")
-        figures = save_figures(evaluator.plots(predictions, data.test) | _curves(folder), folder)
-        table = pd.DataFrame([{"estimator": name} | row for name, row in scores.items()])
-        _report(folder, config, table, notes, figures)
-        last.callback(monitor.log_results, metrics, table, figures)
     return Run(folder, metrics)
 
 
-def check(config: Config, passed: set[str]) -> None:
-    """Refuse now what `execute` would refuse on starting. Parts in `passed` are not built again."""
-    parts = {name: config[name] for name in ("data", "evaluator", "logger")}
-    for name, node in [*parts.items(), *_estimators(config).items()]:
-        if repr(node) not in passed:
-            getattr(build(node, name), "notes", None)  # reads the user's files
-            passed.add(repr(node))
-    _check_trainer(config)
+class Checker:
+    """Refuses now what `execute` would refuse on starting. What has passed is not built again."""
+
+    def __init__(self) -> None:
+        self.data: tuple[str, Any] = ("", None)  # the last data set, as recorded ones are large
+        self.tasks: dict[str, Task] = {}
+
+    def __call__(self, config: Config) -> Evaluator:
+        """Check a config, and return its evaluator."""
+        key = repr([config[part] for part in ("data", "model", "baselines", "evaluator")])
+        with own_random_state():
+            if key not in self.tasks:
+                if self.data[0] != repr(config["data"]):
+                    self.data = repr(config["data"]), build(config["data"], "data")
+                self.tasks = {key: assemble(config, data=self.data[1])}
+            fit_context(config, Path(), self.tasks[key])
+        build_loggers(config["logger"], Path())
+        return self.tasks[key].evaluator
 
 
-def _check_trainer(config: Config) -> None:
-    FitContext(MODEL, Path(), config["seed"], config["trainer"], []).trainer()
+def fit_context(config: Config, folder: Path, task: Task) -> FitContext:
+    """The context in which a run's model is fitted. Making it checks the trainer's settings."""
+    direction = task.evaluator.direction
+    nodes = {name: node for name, node in (config.get("callbacks") or {}).items() if node}
+    callbacks = [_build_callback(name, node, task.evaluator) for name, node in nodes.items()]
+    init = None
+    # A run that has a checkpoint goes on from it, even if the run of its `init` is gone.
+    if config.get("init") and (Path(config["init"]).exists() or not (folder / CHECKPOINT).exists()):
+        init = _init_folder(config["init"], task), folder
+    context = FitContext(
+        MODEL, folder, config["seed"], config["trainer"], [], callbacks, direction, init
+    )
+    context.trainer()
+    return context
 
 
-def _estimators(config: Config) -> dict[str, Config]:
-    for name in config["baselines"]:  # each names a folder, and a prefix in metrics.json
-        if name in (MODEL, "val") or not re.fullmatch(r"\w[\w. -]*", str(name)):
-            raise SptlabError(f"A baseline cannot be called {name!r}. Give it another name.")
-    nodes = {MODEL: config["model"], **config["baselines"]}
-    return {name: node for name, node in nodes.items() if node is not None}
+def _device_of(config: Config) -> str:
+    """The device that training takes, and on which the scores are then taken too."""
+    trainer = FitContext(MODEL, Path(), config["seed"], config["trainer"], []).trainer()
+    device = trainer.strategy.root_device
+    return str(device) if device.type == "cuda" and device.index else device.type
 
 
-def _home(folder: Path, name: str) -> Path:
-    return folder if name == MODEL else folder / "baselines" / name
+def _build_callback(name: str, node: Any, evaluator: Evaluator) -> pl.Callback:
+    if not (isinstance(node, dict) and "_target_" in node):
+        raise SptlabError(f"callbacks.{name} is not a callback: it has no _target_.")
+    if node.get("mode") == "auto":  # the direction of the score that it monitors
+        score = str(node.get("monitor")).removeprefix("val/")
+        if score == "score":
+            raise SptlabError(f"callbacks.{name}: monitor val/objective, or give mode=min or max.")
+        node = node | {"mode": "max" if evaluator.direction(score) > 0 else "min"}
+    callback = build(node, f"callbacks.{name}")
+    if not isinstance(callback, pl.Callback):
+        raise SptlabError(f"callbacks.{name}._target_ must name a pytorch_lightning.Callback.")
+    return callback
 
 
-def _variants(name: str, prediction: Prediction) -> dict[str, Prediction]:
-    """Give each "variant/column" a prediction of its own."""
+def _init_folder(given: str, task: Task) -> Path:
+    """The folder that holds the weights of `init=`, once they are known to fit the model."""
+    folder = run_folder(given)
+    folder = Path(read_record(folder).get("weights", folder))
+    if not (folder / store.FILE).exists():
+        raise SptlabError(f"init={given} has no weights. Name a finished training of a network.")
+    model = task.estimators[MODEL]
+    if not hasattr(type(model), "network") and not hasattr(model, "network"):
+        raise SptlabError("init= gives a network its first weights, and this model has none.")
+    if hasattr(model, "trial") and (network := getattr(model, "network", None)) is not None:
+        with using_device("cpu"):
+            store.load_into(deepcopy(getattr(network, "module", network)), folder)
+    return folder
+
+
+def _fit(task: Task, context: FitContext) -> dict[str, int]:
+    """Fit the model and the baselines. Returns the steps that the model took, if it takes any."""
+    for name, estimator in task.estimators.items():
+        own = context
+        if name != MODEL:  # the loggers and the user's callbacks watch the model alone
+            folder = estimator_folder(context.folder, name)
+            own = replace(context, name=name, folder=folder, loggers=[], callbacks=[])
+        estimator.fit(task.data, task.evaluator, own)
+    steps, planned = context.steps_done.get(context.folder), context.plan.max_steps
+    if steps is not None and steps < planned:
+        task.notes.insert(0, f"Training was ended early, at step {steps} of {planned}.")
+    return {} if steps is None else {"steps": steps}
+
+
+def _predictions(task: Task) -> dict[str, Prediction]:
+    """Each estimator's prediction for the test set. Each "variant/column" gets one of its own."""
     result: dict[str, Prediction] = {}
-    for key, values in prediction.items():
-        variant, _, column = key.rpartition("/")
-        label = variant if name == MODEL else f"{name}_{variant}"
-        result.setdefault(label if variant else name, {})[column] = values
+    for name, estimator in task.estimators.items():
+        result[name] = {}
+        labels: dict[str, str] = {"": name}
+        for key, values in predict(estimator, task.data.test, f"scoring {name}").items():
+            variant, _, column = key.rpartition("/")
+            if variant not in labels:
+                label = variant if name == MODEL else f"{name}_{variant}"
+                while label in {*task.estimators, *result, "val"}:  # a baseline has that name
+                    label = f"{name}_{label}"
+                labels[variant] = label
+            result.setdefault(labels[variant], {})[column] = values
     return result
 
 
+def _scores(
+    task: Task, predictions: dict[str, Prediction]
+) -> tuple[pd.DataFrame, dict[str, float]]:
+    """The test scores as a table with a row for each estimator, and all scores by name."""
+    scores = {name: task.evaluator.score(p, task.data.test) for name, p in predictions.items()}
+    metrics = {
+        key if name == MODEL else f"{name}/{key}": float(value)
+        for name, row in scores.items()
+        for key, value in row.items()
+    }
+    validated = validation_scores(task.estimators[MODEL], task.data, task.evaluator)
+    table = pd.DataFrame([{"estimator": name} | row for name, row in scores.items()])
+    return table, metrics | {name: float(value) for name, value in validated.items()}
+
+
 def _report(
-    folder: Path,
-    config: Config,
-    table: pd.DataFrame,
-    notes: list[str],
-    figures: dict[Path, str],
+    folder: Path, config: Config, table: pd.DataFrame, notes: list[str], figures: dict[Path, str]
 ) -> None:
     title = "Scores on the test set"
     write_page(
@@ -125,14 +216,14 @@ def _curves(folder: Path) -> dict[str, Plot]:
         return {}
     curves = pd.read_csv(folder / CURVES, on_bad_lines="skip")  # a kill may have cut a line
     curves = curves.dropna().drop_duplicates(["step", "name"], keep="last")
-    curves = curves[~curves["name"].str.startswith("throughput/")]
+    validated = [name for name in curves["name"].unique() if name.startswith("val/")]
+    curves = curves[curves["name"].isin(["loss", *validated[:1]])]
     caption = "Training loss, and the first score or the loss on the validation set."
-    return {"training": Plot(caption, partial(_draw_curves, curves))}
+    return {"training": Plot(caption, partial(_draw_curves, curves))} if len(curves) else {}
 
 
 def _draw_curves(curves: pd.DataFrame, ax: Axes) -> None:
-    for name in curves["name"].unique()[:2]:
-        curve = curves[curves["name"] == name].sort_values("step")
+    for name, curve in curves.sort_values("step").groupby("name"):
         ax.plot(curve["step"], curve["value"], ".-", markersize=3, label=name)
     ax.set(xlabel="training step", ylabel="value")
     ax.locator_params(axis="x", nbins=5)

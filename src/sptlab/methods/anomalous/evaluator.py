@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.stats import binned_statistic
 
-from sptlab.evaluation.base import Evaluator, column, per_track
+from sptlab.evaluation.base import Evaluator, Need, column, per_track
 from sptlab.evaluation.metrics import coverage, mae
 from sptlab.methods.anomalous.hypotheses import ANDI_MODELS, MODELS
 from sptlab.methods.anomalous.simulate import LABORATORY
@@ -40,6 +40,10 @@ class AnomalousEvaluator(Evaluator):
     The scores that begin with `laboratory_` are for tracks with blur, gaps and any noise. A user's
     own tracks, which have only the true α, are scored as task 1.
     """
+
+    @property
+    def needs(self) -> list[Need]:
+        return [Need("alpha", "alpha"), *(Need(f"p_{name}", None) for name in MODELS)]
 
     def score(self, prediction: Prediction, truth: list[Tracks]) -> dict[str, float]:
         alpha, task = per_track(truth, "alpha"), _tasks(truth)

@@ -19,7 +19,7 @@ from sptlab.methods.anomalous.features import (
 )
 from sptlab.nn.base import Network, Prediction
 from sptlab.options import Options
-from sptlab.simulate.batch import Batch
+from sptlab.simulate.batch import Batch, Lengths
 from sptlab.stats.intervals import quantiles
 from sptlab.tracks import Tracks
 
@@ -95,6 +95,8 @@ class AnomalousNetwork(Network):
 
     architecture: Architecture
     targets = ("alpha",)
+    estimates = {"alpha": "track"}
+    lengths = Lengths(9)
     hypothesis_prior: Tensor
     recording_prior: Tensor
     recording_codes: Tensor

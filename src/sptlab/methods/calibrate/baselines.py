@@ -202,9 +202,15 @@ METHODS: dict[str, Callable[[Recording], Values]] = {
 
 
 def calibrate(tracks: Tracks, method: str, trap: dict[str, Any]) -> Values:
-    """A baseline for tracks of one length about the origin, told the data set's priors."""
+    """A baseline for tracks of one length about the origin, told the data set's priors.
+
+    Recorded tracks, which state their own frame interval, have no known centre or prior.
+    """
     if method not in METHODS:
         raise unknown("method", method, METHODS)
     known = Trap.parse(trap)
     positions = tracks.positions.reshape(len(tracks), -1, tracks.dims)
+    if dt := tracks.sources[0].dt:
+        centred = positions - positions.mean(axis=1, keepdims=True)
+        return METHODS[method](Recording(centred, dt, known.thermal_energy))
     return METHODS[method](Recording(positions, known.dt, known.thermal_energy, known))

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from scipy.stats import binned_statistic
 
-from sptlab.evaluation.base import Evaluator, column, per_track
+from sptlab.evaluation.base import Evaluator, Need, column, per_track
 from sptlab.evaluation.metrics import coverage, mae
 from sptlab.methods.calibrate.network import ErrorScale
 from sptlab.nn.base import Prediction
@@ -41,6 +41,10 @@ class CalibrationEvaluator(Evaluator):
 
     errors: dict[str, ErrorScale]
     parameters: dict[str, Prior]  # for their units
+
+    @property
+    def needs(self) -> list[Need]:
+        return [Need(name, name) for name in self.errors]
 
     def score(self, prediction: Prediction, truth: list[Tracks]) -> dict[str, float]:
         estimates = {name: column(prediction, name, "model") for name in self.errors}

@@ -19,7 +19,9 @@ from sptlab.methods.calibrate.windows import GRAIN
 from sptlab.nn.base import Network, Prediction
 from sptlab.nn.layers import LstmStack
 from sptlab.options import Options
-from sptlab.simulate.batch import Batch
+from sptlab.parallel import progress
+from sptlab.simulate.batch import Batch, Lengths
+from sptlab.stats.acquisition import Acquisition
 from sptlab.stats.intervals import LEVELS
 from sptlab.tracks import Tracks
 
@@ -77,6 +79,7 @@ class Calibrator(Network):
 
     architecture: CalibratorArchitecture
     stored_as = "Calibrator"
+    capturable = True
     suffixes: tuple[str, ...]  # of the columns that it gives for each quantity
 
     def __new__(cls, **architecture: Any) -> "Calibrator":
@@ -90,6 +93,8 @@ class Calibrator(Network):
         quantities = plan.trap.quantities
         self.priors = {name: quantities[name] for name in plan.errors or quantities}
         self.targets = tuple(self.priors)
+        self.estimates = dict.fromkeys(self.targets, "track")
+        self.lengths = Lengths(GRAIN - 1, int(np.max(plan.samples)) - 1, GRAIN)
         self.features = FEATURES[plan.features]()
 
     def _add_layers(self, per_block: int, per_window: int) -> None:
@@ -110,8 +115,30 @@ class Calibrator(Network):
     def forward(self, positions: Tensor) -> Tensor:
         """From µm, (tracks, samples, dims), to (tracks, quantities, suffixes) in their units."""
 
+    def for_data(self, data: Any, trained: bool) -> "Calibrator":
+        """Its estimates follow the data's frame interval and temperature.
+
+        On recorded tracks it learns the quantities that they state, over their ranges.
+        """
+        plan = self.architecture.model_dump()
+        if simulated := getattr(data, "trap", None):
+            plan["trap"] |= {"dt": simulated.dt, "temperature": simulated.temperature}
+        elif tracks := getattr(data, "tracks", None):
+            plan["trap"]["dt"] = Acquisition.of(tracks).dt or plan["trap"]["dt"]
+            at_origin = (np.abs(tracks.positions.mean(0)) < tracks.positions.std(0) / 4).all()
+            if plan["centre"] == "origin" and not (trained and at_origin):
+                plan["centre"] = "mean"
+            if not trained and (stated := [n for n in self.targets if n in tracks.channels]):
+                plan["errors"] = {name: (plan["errors"] or {}).get(name, "ln") for name in stated}
+                plan["samples"] = data.domain.steps[1] + 1
+                for name in plan["trap"]["parameters"].keys() & stated:
+                    ends = np.nanpercentile(tracks.channels[name], [0, 100])
+                    plan["trap"]["parameters"][name]["range"] = ends.tolist()
+                return type(self)(**plan)
+        self.architecture = CalibratorArchitecture.parse(plan)
+        return self
+
     def check(self, batch: Batch) -> None:
-        super().check(batch)
         if self.architecture.centre == "origin" and not batch["positions"][:, 0].any():
             raise SptlabError("These windows have lost the origin. Set model.network.centre=mean.")
 
@@ -124,7 +151,7 @@ class Calibrator(Network):
                 f"This network reads {plan.trap.dims}D windows of {most} samples, and these are "
                 f"{dims}D with {samples}. Train one on such data."
             )
-        out = self(positions).double().cpu().numpy()
+        out = self(positions).cpu().double().numpy()
         return {
             name + suffix: out[:, i, j]
             for i, name in enumerate(self.targets)
@@ -136,7 +163,7 @@ class Calibrator(Network):
         """Estimates for positions in µm, (tracks, samples, dims)."""
         self.eval()
         each, device = [], self.head.weight.device
-        for first in range(0, len(paths), AT_ONCE):
+        for first in progress(range(0, len(paths), AT_ONCE), "windows"):
             part = paths[first : first + AT_ONCE]
             if self.architecture.centre != "origin":
                 part = part - part[:, :1]  # a far origin would cost digits in single precision

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from matplotlib.axes import Axes
 
-from sptlab.evaluation.base import Evaluator, column, per_track
+from sptlab.evaluation.base import Evaluator, Need, column, per_track
 from sptlab.evaluation.metrics import rmse
 from sptlab.methods.changepoint.baselines import anomalous_points
 from sptlab.methods.changepoint.simulate import PROCESSES
@@ -27,7 +27,7 @@ class ChangeErrors:
     counts: np.ndarray  # (tracks, 2, 2) of steps, by true class and then by predicted class
     true: np.ndarray  # change points, in steps
     estimate: np.ndarray
-    process: np.ndarray
+    process: np.ndarray  # its name
 
     @classmethod
     def of(cls, prediction: Prediction, truth: list[Tracks]) -> Self:
@@ -42,17 +42,21 @@ class ChangeErrors:
             np.transpose(counts).reshape(-1, 2, 2),
             anomalous_points(true, offsets),
             anomalous_points(anomalous, offsets),
-            per_track(truth, "process"),
+            _processes(truth),
         )
 
     def confusions(self) -> dict[str, np.ndarray]:
         """Counts of steps for each process. Tracks that are normal throughout are "brownian"."""
-        names = np.where(self.true == 0, "brownian", np.array(PROCESSES)[self.process.astype(int)])
+        names = np.where(self.true == 0, "brownian", self.process)
         return {name: self.counts[names == name].sum(axis=0) for name in np.unique(names)}
 
 
 class ChangePointEvaluator(Evaluator):
     """Scores the per-step accuracy, and the error of the change point in steps."""
+
+    @property
+    def needs(self) -> list[Need]:
+        return [Need("anomalous", "anomalous", "point")]
 
     def score(self, prediction: Prediction, truth: list[Tracks]) -> dict[str, float]:
         compared = ChangeErrors.of(prediction, truth)
@@ -74,6 +78,13 @@ class ChangePointEvaluator(Evaluator):
         }
         caption = "Errors of the change point. The outer bins hold all that lie beyond them."
         return plots | {"errors": Plot(caption, partial(_draw_errors, each))}
+
+
+def _processes(truth: list[Tracks]) -> np.ndarray:
+    """The name of each track's anomalous motion, which only a simulation knows."""
+    if "process" not in truth[0].channels:
+        return np.full(sum(map(len, truth)), "anomalous")
+    return np.array(PROCESSES)[per_track(truth, "process").astype(int)]
 
 
 def _accuracy(matrix: np.ndarray) -> float:

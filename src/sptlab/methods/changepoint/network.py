@@ -20,7 +20,7 @@ from sptlab.methods.changepoint.simulate import standardised
 from sptlab.nn.base import Network, Prediction
 from sptlab.nn.layers import LstmStack
 from sptlab.options import Options
-from sptlab.simulate.batch import Batch
+from sptlab.simulate.batch import Batch, Lengths
 from sptlab.tracks import Tracks
 
 LAGS = (1, 2, 3)  # of products between steps
@@ -187,6 +187,9 @@ class ChangeNetwork(Network):
 
     architecture: ChangeArchitecture
     targets = ("anomalous",)
+    estimates = {"anomalous": "point"}
+    lengths = Lengths(20)
+    capturable = True
     points_at_once = 100_000  # long tracks: fewer would leave an LSTM step too little to do
 
     def __init__(self, **architecture: Any) -> None:

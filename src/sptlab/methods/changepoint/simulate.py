@@ -8,7 +8,7 @@ from scipy.fft import next_fast_len
 from torch.nn.functional import pad
 
 from sptlab.options import Options
-from sptlab.simulate.batch import Batch, Domain
+from sptlab.simulate.batch import Batch, Domain, Target
 from sptlab.simulate.fbm import Share, stationary
 from sptlab.simulate.stream import Range, Simulation, draw_shape, log_uniform, uniform
 
@@ -81,6 +81,10 @@ class TransitionData(Simulation):
     change: ChangeTimes
     standardised: Share  # chance that a track's steps are brought to mean 0 and variance 1
     flaws: StepFlaws | None
+
+    @property
+    def truth(self) -> dict[str, Target]:
+        return {"anomalous": Target("point"), "process": Target("track", PROCESSES)}
 
     @property
     def domain(self) -> Domain:

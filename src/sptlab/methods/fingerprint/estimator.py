@@ -15,9 +15,10 @@ from sptlab.methods.fingerprint.model import Fingerprint, Recipe
 from sptlab.methods.fingerprint.simulate import LabelledSimulation, TrainingFold, fold_name
 from sptlab.methods.fingerprint.states import MeasuredTracks
 from sptlab.nn.base import Network, Prediction
+from sptlab.simulate.batch import Lengths
 from sptlab.stats.acquisition import Acquisition
-from sptlab.tracks import Source, Tracks
-from sptlab.training.data import Data
+from sptlab.tracks import Tracks
+from sptlab.training.data import Data, DeclaredData
 from sptlab.training.estimators import Estimator, NetworkEstimator
 from sptlab.training.recorded import RecordedData
 from sptlab.training.trainer import FitContext
@@ -29,8 +30,21 @@ class PerFold:
     The first fold's model is the run's own: it also predicts the tracks that are in no fold.
     """
 
+    targets = ("label",)
+    estimates = {"label": "track"}
+    lengths = Lengths(FEWEST_POINTS - 1)
+
     def __init__(self, estimator: Estimator) -> None:
         self.blank, self.models = estimator, dict[str, Estimator]()
+
+    def check(self, data: DeclaredData) -> None:
+        if not isinstance(data, LabelledSimulation | RecordedData):
+            raise SptlabError(
+                "A classifier learns from tracks with one label each, such as those of "
+                "data=variants_speed or data=recorded."
+            )
+        if isinstance(data, RecordedData):
+            data.require_training_set()
 
     def fit(self, data: Data, evaluator: Evaluator, context: FitContext) -> None:
         for k in range(len(data.test) if isinstance(data, LabelledSimulation) else 1):
@@ -59,6 +73,12 @@ class NetworkPerFold(PerFold):
     def __init__(self, network: Network, optimizer: dict[str, Any]) -> None:
         super().__init__(NetworkEstimator(network, optimizer))
 
+    @property
+    def network(self) -> Network:
+        """That of the first fold."""
+        first: Any = self.models.get(fold_name(0), self.blank)
+        return first.network
+
 
 class FingerprintEstimator(PerFold):
     """A fingerprint that is fitted once for each fold."""
@@ -73,7 +93,7 @@ class _Features:
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
 
-    def fit(self, data: Data, evaluator: Evaluator, context: FitContext) -> None:
+    def fit(self, data: Any, evaluator: Evaluator, context: FitContext) -> None:
         tracks, classes = _training(data)
         measured, usable = MeasuredTracks.of(tracks)
         labels = per_track([tracks], "label").astype(int)[usable]
@@ -86,12 +106,7 @@ class _Features:
         self.model.save(context.folder)
 
     def predict(self, tracks: Tracks) -> Prediction:
-        acquisition = self.model.header.acquisition
-        if tracks.sources[0].dt is None:  # windows of recorded data do not carry theirs
-            tracks = replace(
-                tracks, sources=(Source("windows", dt=acquisition.dt),), unit=acquisition.unit
-            )
-        acquisition.require(tracks, "The fingerprint was")
+        self.model.header.acquisition.require(tracks, "The fingerprint was")
         measured, usable = MeasuredTracks.of(tracks)
         if not usable.all():
             raise SptlabError(
@@ -107,20 +122,9 @@ class _Features:
         self.model = Fingerprint.load(folder)
 
 
-def _training(data: Data) -> tuple[Tracks, list[str]]:
+def _training(data: TrainingFold | RecordedData) -> tuple[Tracks, list[str]]:
     """Tracks with a `label`, and the names of the classes."""
     if isinstance(data, TrainingFold):
         return data.training, data.classes
-    if not (isinstance(data, RecordedData) and "label" in data.targets):
-        raise SptlabError(
-            "A fingerprint learns from tracks with one label each: data=variants_speed and its "
-            "like, or data=labelled data.path=FILE."
-        )
-    every, starts = data.tracks, data.starts["training"]
-    Acquisition.of(every)  # refuses several frame rates
-    index = starts[every.run_length[starts] % data.steps == 0, None] + np.arange(data.steps + 1)
-    if not len(index):
-        raise SptlabError(f"No {data.split_by} is left to train on. Lower data.test_share.")
-    tracks = Tracks.from_stack(every.positions[index], {"label": every.channels["label"][index]})
-    classes = [str(k) for k in range(int(np.nanmax(every.channels["label"])) + 1)]
-    return replace(tracks, sources=every.sources[:1], unit=every.unit), classes
+    Acquisition.of(data.tracks)  # refuses several frame rates
+    return data.training, list(data.truth["label"].classes or ())

@@ -1,18 +1,20 @@
 """Scores over the folds of a cross-validation, and the figures of a fingerprint."""
 
 from collections.abc import Mapping
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from sptlab.evaluation.base import Evaluator, column, per_track
+from sptlab.evaluation.base import Evaluator, Need, column, per_track
 from sptlab.evaluation.metrics import confusions, macro_f1
 from sptlab.methods.fingerprint import plots as figures
 from sptlab.methods.fingerprint.model import Discriminant
 from sptlab.nn.base import Prediction
 from sptlab.report.confusion import confusion, shares
 from sptlab.report.figures import Plot
+from sptlab.simulate.batch import Per, Target
 from sptlab.tracks import Tracks
 
 SCALED = "scaled_"  # before the name of a standardised feature
@@ -26,6 +28,14 @@ class CrossValidationEvaluator(Evaluator):
 
     shrinkage: float = Field(ge=0, le=1)  # of the discriminant in the figures
     names: list[str]  # of the labels 0, 1, ... in the figures
+
+    @property
+    def needs(self) -> list[Need]:
+        return [Need("label", "label")]
+
+    def for_task(self, outputs: Mapping[str, Per], truth: Mapping[str, Target]) -> Self:
+        classes = truth["label"].classes if "label" in truth else None
+        return self.model_copy(update={"names": self.names or list(classes or ())})
 
     def score(self, prediction: Prediction, truth: list[Tracks]) -> dict[str, float]:
         counts = self._counts(prediction, truth)

@@ -40,6 +40,8 @@ class Classifier(Network):
 
     architecture: ClassifierArchitecture
     targets = ("label",)
+    estimates = {"label": "track"}
+    capturable = True
     unit: torch.Tensor
 
     def __init__(self, **architecture: Any) -> None:

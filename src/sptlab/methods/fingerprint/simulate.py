@@ -10,7 +10,15 @@ import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from sptlab.options import Options
-from sptlab.simulate.batch import Batch, Domain, generator, numpy_generator, to_tracks, windows
+from sptlab.simulate.batch import (
+    Batch,
+    Domain,
+    Target,
+    generator,
+    numpy_generator,
+    to_tracks,
+    windows,
+)
 from sptlab.simulate.fbm import Share
 from sptlab.simulate.steps import Alpha, check_occupancy, fractional_steps, mode_steps, redrawn
 from sptlab.simulate.stream import TEST, TRAINING, VALIDATION, Range, Simulation
@@ -45,6 +53,10 @@ class LabelledSimulation(Simulation):
         if self.test_size < 2 * self.folds * len(self.classes):
             raise ValueError("test_size must give each fold two tracks of each class")
         return self
+
+    @property
+    def truth(self) -> dict[str, Target]:
+        return {"label": Target("track", tuple(self.classes))}
 
     @property
     def domain(self) -> Domain:

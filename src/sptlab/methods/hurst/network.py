@@ -73,6 +73,8 @@ class HurstNetwork(Network):
 
     architecture: Architecture
     targets = ("hurst",)
+    estimates = {"hurst": "track"}
+    capturable = True
 
     def __init__(self, **architecture: Any) -> None:
         super().__init__()

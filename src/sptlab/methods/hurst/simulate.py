@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from sptlab.simulate.batch import Batch, Domain, numpy_generator
+from sptlab.simulate.batch import Batch, Domain, Target, numpy_generator
 from sptlab.simulate.fbm import Share, fbm_paths
 from sptlab.simulate.stream import Range, Simulation, log_uniform, uniform
 
@@ -22,6 +22,10 @@ class GelData(Simulation):
     shortest_wait: PositiveFloat  # frames
     hop_frames: PositiveInt  # a hop is so many Brownian steps
     hop_size: NonNegativeFloat  # of a whole hop, per axis, in steps of the track's fBm
+
+    @property
+    def truth(self) -> dict[str, Target]:
+        return {"hurst": Target("track"), "label": Target("point", ("caged", "hopping"))}
 
     @property
     def domain(self) -> Domain:

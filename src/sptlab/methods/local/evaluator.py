@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from sptlab.evaluation.base import Evaluator, column
+from sptlab.evaluation.base import Evaluator, Need, column
 from sptlab.methods.local.labels import IMMOBILE
 from sptlab.methods.local.scores import challenge_scores
 from sptlab.nn.base import Prediction
@@ -41,6 +41,10 @@ def _by_experiment(prediction: Prediction, truth: list[Tracks]) -> Iterator[dict
 
 class LocalEvaluator(Evaluator):
     """Each part of the truth is an experiment. A score is its mean over the experiments."""
+
+    @property
+    def needs(self) -> list[Need]:
+        return [Need(name, name, "point") for name in LABELS]
 
     def score(self, prediction: Prediction, truth: list[Tracks]) -> dict[str, float]:
         return pd.DataFrame(_by_experiment(prediction, truth)).mean().to_dict()

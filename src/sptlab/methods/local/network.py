@@ -16,7 +16,7 @@ from sptlab.methods.local.labels import IMMOBILE, MOST_POPULATIONS, STATES
 from sptlab.methods.local.simulate import QUANTITIES
 from sptlab.nn.base import Network, Prediction
 from sptlab.options import Options
-from sptlab.simulate.batch import Batch
+from sptlab.simulate.batch import Batch, Lengths
 
 LEVELS = (0.05, 0.5, 0.95)  # each of `QUANTITIES` is given as these quantiles
 OUTPUTS = (len(QUANTITIES) * len(LEVELS), len(STATES), MOST_POPULATIONS, 1, 1)
@@ -121,6 +121,7 @@ class LocalNetwork(Network):
     """Quantiles of α and K, the state and the probability of a change, for each slot of `rows`."""
 
     targets = ("slots", "rows")
+    lengths = Lengths(9)
     distance_bias: Tensor
     levels: Tensor
     quantity_weights: Tensor

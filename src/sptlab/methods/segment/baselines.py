@@ -28,9 +28,8 @@ from sptlab.stats.hmm import Chain, Fit, baum_welch
 from sptlab.stats.rolling import majority, require_windows, votes, window_starts
 from sptlab.stats.segments import NO_STATE
 from sptlab.tracks import AXES, Tracks
-from sptlab.training.data import Data, without_truth
+from sptlab.training.data import Data, whole, without_truth
 from sptlab.training.trainer import FitContext
-from sptlab.training.whole import whole
 
 FILE = "baseline.safetensors"
 

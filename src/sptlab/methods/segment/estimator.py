@@ -25,10 +25,10 @@ from sptlab.stats.rolling import require_windows, window_starts
 from sptlab.stats.segments import camera_of, segments
 from sptlab.tracks import Tracks
 from sptlab.training.config import build, compose
-from sptlab.training.data import Data, without_truth
-from sptlab.training.module import Optimizer, TrainingModule
+from sptlab.training.data import Data, whole, without_truth
+from sptlab.training.module import TrainingModule
+from sptlab.training.optimizer import Optimizer
 from sptlab.training.trainer import FitContext
-from sptlab.training.whole import whole
 
 CALIBRATION = 4000  # windows that set the scale of a network's inputs
 VALIDATED = 500  # windows of the validation loss
@@ -147,7 +147,7 @@ class SegmentEstimator:
             network.calibrate(windows(data.tracks, some, network.span - 1))
             model = Segmentation(network, recipe.finder, recording)
             scores = partial(validate, model) if validate and own.loggers else dict
-            own.fit(TrainingModule(network, recipe.optimizer, data, own.seed, scores))
+            own.fit(TrainingModule(network, recipe.optimizer), data, scores)
             results.append(model.with_states(tracks, count, own.seed))
         self.model, found = max(results, key=lambda result: result[1].merit)
         return found

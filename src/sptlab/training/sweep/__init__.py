@@ -1,1 +1,1 @@
-"""Grids and searches: Hydra expands and launches them, and their folder keeps the account."""
+"""Grids and searches: many runs from one command, checked first, resumable and ranked."""

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import joblib
 from hydra.core.plugins import Plugins
@@ -14,9 +13,9 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from sptlab.errors import SptlabError
-from sptlab.training.config import value_of
-from sptlab.training.ranks import THREADS
-from sptlab.training.sweep.jobs import Job, work
+from sptlab.training.environment import THREADS, environment
+from sptlab.training.overrides import value_of
+from sptlab.training.sweep.jobs import Job, Worker
 
 TIME_LIMITS = 20  # after which a Slurm job is requeued no more
 
@@ -40,17 +39,19 @@ class Launcher:
     def run(self, jobs: Sequence[Job]) -> None:
         each = [[*job.overrides, f"hydra.sweep.subdir={job.folder.name}"] for job in jobs]
         for result in self.plugin.launch(each, initial_job_idx=int(jobs[0].folder.name)):
-            _ = result.return_value  # raises what even `work` could not record
+            _ = result.return_value  # raises what even the worker could not record
 
 
 def _threads(number: int) -> Any:
     """Limit the threads of the processes that start inside. A lower limit of the user's holds."""
     given = {name: os.environ.get(name, "") for name in THREADS}
     limits = {name: min(int(v), number) if v.isdigit() else number for name, v in given.items()}
-    return patch.dict(os.environ, {name: str(max(n, 1)) for name, n in limits.items()})
+    return environment(**{name: str(max(n, 1)) for name, n in limits.items()})
 
 
 class Joblib(Launcher):
+    """Runs jobs in parallel processes on this machine."""
+
     parallel = True
 
     def run(self, jobs: Sequence[Job]) -> None:
@@ -74,6 +75,8 @@ class Joblib(Launcher):
 
 
 class Slurm(Launcher):
+    """Submits jobs to Slurm as an array, through submitit, and waits for them."""
+
     parallel = True
 
     def __init__(self, plugin: Any, config: DictConfig) -> None:
@@ -114,7 +117,7 @@ class Slurm(Launcher):
 
 
 class LocalSubmitit(Slurm):
-    """It would start every job at once."""
+    """submitit on this machine, held to as many jobs at a time as there are cores for."""
 
     @property
     def batch_size(self) -> int:
@@ -130,8 +133,9 @@ class LocalSubmitit(Slurm):
 KINDS = {"JoblibLauncher": Joblib, "SlurmLauncher": Slurm, "LocalLauncher": LocalSubmitit}
 
 
-def launcher_of(config: DictConfig, context: HydraContext) -> Launcher:
+def launcher_of(config: DictConfig, context: HydraContext, worker: Worker) -> Launcher:
+    """The launcher that `hydra/launcher=` has chosen."""
     plugin = Plugins.instance().instantiate_launcher(
-        hydra_context=context, task_function=work, config=config
+        hydra_context=context, task_function=worker, config=config
     )
     return KINDS.get(type(plugin).__name__, Launcher)(plugin, config)

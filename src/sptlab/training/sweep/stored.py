@@ -7,8 +7,11 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from sptlab.errors import SptlabError
-from sptlab.training.config import CHOICES, KEYS, key_of
-from sptlab.training.record import FORMAT, SWEEP, read_record, resume_command, save_json
+from sptlab.report.folder import SWEEP, write_json
+from sptlab.training.config import CHOICES, KEYS, SWEEP_KEYS
+from sptlab.training.overrides import key_of
+from sptlab.training.record import FORMAT, read_record, resume_command
+from sptlab.training.saved import harmless_argument
 
 MULTIRUN = ("-m", "--multirun")
 # What may change when a sweep resumes: where it runs, who watches, and a study's length.
@@ -22,20 +25,22 @@ PLAIN = re.compile(
 )
 
 
-class Stored(BaseModel):
+class StoredSweep(BaseModel):
+    """The content of `sweep.json`."""
+
     format: int = FORMAT
     arguments: list[str]  # as they were typed, less the folder
     jobs: list[list[str]] = []  # the overrides of each, by its number
 
     @classmethod
-    def read(cls, folder: Path) -> "Stored":
+    def read(cls, folder: Path) -> "StoredSweep":
         try:
             return cls.model_validate(read_record(folder, SWEEP))
         except ValidationError:
             raise SptlabError(f"{folder / SWEEP} is damaged.") from None
 
     def write(self, folder: Path) -> None:
-        save_json(self.model_dump(), folder / SWEEP)
+        write_json(self.model_dump(), folder / SWEEP)
 
     def resume_command(self, folder: Path) -> str:
         return resume_command(folder, *(item for item in self.arguments if not inert(item)))
@@ -47,14 +52,22 @@ def inert(argument: str) -> bool:
     if argument in MULTIRUN or PLAIN.fullmatch(argument):
         return True
     simple = re.fullmatch(r"[\w.]+|model@baselines\.\w+", key)
-    ours = simple and re.split(r"[.@]", key)[0] in {*KEYS, *CHOICES, "rank_by"}
+    ours = simple and re.split(r"[.@]", key)[0] in {*KEYS, *CHOICES, *SWEEP_KEYS}
+    name, value = key.rpartition(".")[2], argument.partition("=")[2]
+    if key.startswith(("logger.", "callbacks.")):  # they could name a place to write to
+        ours = ours and "{" not in value and harmless_argument(name, value)
+    elif key in ("logger", "callbacks"):
+        ours = ours and "{" not in value
     risks = ["$", "_target_", *([] if key == "data.path" else [".."])]
     return bool(ours) and not any(risk in argument.replace("\\", "") for risk in risks)
 
 
-def resumed(folder: Path, given: Sequence[str]) -> Stored:
-    """The sweep may be someone else's, so what could start code must be typed again."""
-    stored = Stored.read(folder)
+def resumed(folder: Path, given: Sequence[str]) -> StoredSweep:
+    """A stored sweep with the arguments that are given now.
+
+    It may be someone else's, so what could start code must be typed again.
+    """
+    stored = StoredSweep.read(folder)
     new = [item for item in given if item not in (*stored.arguments, *MULTIRUN)]
     for item in new:
         if not FREE.match(key_of(item)):

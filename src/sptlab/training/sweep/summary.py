@@ -11,13 +11,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from sptlab.errors import unknown
+from sptlab.evaluation.base import Objective
 from sptlab.report.figures import Plot, save_figures
+from sptlab.report.folder import SWEEP
 from sptlab.report.page import write_page
 from sptlab.report.tables import print_table, write_csv
-from sptlab.training.config import key_of
-from sptlab.training.record import SWEEP
-from sptlab.training.scores import objective, sign
-from sptlab.training.stopping import replacing
+from sptlab.training.config import SWEEP_KEYS
+from sptlab.training.overrides import key_of
 from sptlab.training.sweep.jobs import Job
 
 SHOWN = 10  # rows of the ranking in the terminal
@@ -25,7 +25,9 @@ TASK = re.compile(r"experiment|evaluator|data(?!\.batch_)")  # keys that change 
 
 
 def _own(job: Job) -> list[str]:
-    return [item for item in job.overrides if key_of(item) not in ("out", "rank_by")]
+    return [
+        item for item in job.overrides if key_of(item).split(".")[0] not in ("out", *SWEEP_KEYS)
+    ]
 
 
 def parameters(jobs: Sequence[Job]) -> pd.DataFrame:
@@ -38,21 +40,21 @@ def parameters(jobs: Sequence[Job]) -> pd.DataFrame:
 
 
 def write_table(jobs: Sequence[Job], folder: Path) -> pd.DataFrame:
+    """Write `sweep.csv`, which has a row for each job, and return it."""
     records = pd.DataFrame([job.record for job in jobs], columns=["status", "seconds", "error"])
     overrides = pd.DataFrame({"overrides": [shlex.join(_own(job)) for job in jobs]})
     scores = pd.DataFrame([job.metrics for job in jobs], dtype=float)
     table = pd.concat([parameters(jobs), records, scores, overrides], axis=1)
     table = table.rename_axis("job").reset_index()
-    with replacing(folder / "sweep.csv") as path:
-        write_csv(table, path)
+    write_csv(table, folder / "sweep.csv")
     return table
 
 
-def ranking(table: pd.DataFrame, keys: list[str], score: str) -> pd.DataFrame:
+def ranking(table: pd.DataFrame, keys: list[str], objective: Objective) -> pd.DataFrame:
     """Best first, seeds together. A setting with a failed seed follows those with none."""
     settings = [key for key in keys if key != "seed"]
     groups = table.groupby(settings or (lambda _: 0), sort=False, dropna=False)
-    column = f"val/{score}"
+    column = f"val/{objective.score}"
     rows: list[dict[str, Any]] = []
     for _, group in groups:
         values = group[column]
@@ -62,23 +64,26 @@ def ranking(table: pd.DataFrame, keys: list[str], score: str) -> pd.DataFrame:
                 | {column: values.mean(), "sd": values.std(), "seeds": values.count()}
                 | {"failed": values.isna().sum(), "jobs": " ".join(map(str, group["job"]))}
             )
-    rows.sort(key=lambda row: (row["failed"] > 0, -sign(score) * row[column]))
+    rows.sort(key=lambda row: (row["failed"] > 0, -objective.sign * row[column]))
     return pd.DataFrame([{"rank": rank} | row for rank, row in enumerate(rows, 1)])
 
 
-def summarise(jobs: Sequence[Job], folder: Path, rank_by: str | None, flags: list[str]) -> None:
+def summarise(
+    jobs: Sequence[Job], folder: Path, rank_by: Objective | None, flags: list[str]
+) -> None:
+    """Write and print the ranking. `flags` go into the command that reruns the best job."""
     table, keys = write_table(jobs, folder), list(parameters(jobs))
     validated = [key.removeprefix("val/") for key in table if key.startswith("val/")]
-    if rank_by and validated and rank_by not in validated:
-        raise unknown("validation score", rank_by, validated)
+    if rank_by and validated and rank_by.score not in validated:
+        raise unknown("validation score", rank_by.score, validated)
     # Experiments with different evaluators are ranked apart, each by its own score.
-    own = pd.Series([rank_by or objective(job.metrics) for job in jobs])
+    own = [rank_by or job.objective for job in jobs]
     tables, plots, notes = {}, {}, []
-    for score in own.dropna().unique() if validated else ():
-        part = table[own.isna() | (own == score)]
-        if (ranks := ranking(part, keys, score)).empty:
+    for objective in dict.fromkeys(filter(None, own)) if validated else ():
+        part, score = table[[each in (None, objective) for each in own]], objective.score
+        if (ranks := ranking(part, keys, objective)).empty:
             continue
-        direction = "higher" if sign(score) > 0 else "lower"
+        direction = "higher" if objective.sign > 0 else "lower"
         tables[f"Ranking by val/{score} ({direction} is better)"] = ranks
         best = jobs[int(ranks["jobs"][0].split()[0])]
         command = shlex.join(["sptlab", "train", *flags, *_own(best)])

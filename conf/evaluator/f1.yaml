@@ -1,0 +1,1 @@
+defaults: [classification, _self_]

@@ -1,0 +1,2 @@
+defaults: [regression, _self_]
+scores: [mae]
