@@ -10,7 +10,7 @@ import pandas as pd
 from sptlab.errors import SptlabError
 from sptlab.io.options import ReadOptions
 from sptlab.io.tabular.columns import NAMES, split_name
-from sptlab.io.tabular.reshape import BLOCK_TITLE, from_blocks
+from sptlab.io.tabular.reshape import BLOCK_TITLE, block_number, from_blocks
 from sptlab.io.tabular.table import MISSING, NoTracksError, Table
 from sptlab.io.tabular.units import length_unit, time_unit
 from sptlab.tracks import Source
@@ -81,25 +81,27 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
         cells = zip(names, row, strict=False)
         units = {name: cell.strip("()[]") for name, cell in cells if cell.lower() not in MISSING}
     above = [row for row in rows[:top] if any(row)]
-    is_block = above and BLOCK_TITLE.fullmatch(above[-1][0]) and "t" in map(str.lower, names)
-    first_block = [*above[-1], ""][1] if is_block else None
+    titles = [row for row in above if any(map(BLOCK_TITLE.fullmatch, row))]
+    first_block = block_number(titles[-1]) if titles and "t" in map(str.lower, names) else None
     return Header(_with_body_parts(names, above), units, start, _decimal(rows[start:]), first_block)
 
 
 def _with_body_parts(names: list[str], above: Sequence[Sequence[str]]) -> list[str]:
     """DeepLabCut names the animal and body part above each x. Join them, as in mouse/nose.x."""
-    levels = [row for row in above if row[0].lower() in ("individuals", "bodyparts")]
-    if not levels or names[0].lower() != "coords":
+    lower = [name.lower() for name in names]
+    if "coords" not in lower:
         return names
+    index = lower.index("coords")
+    levels = [row for row in above if row[index:] and row[index].lower() != "scorer"][-2:]
     parts = []
-    for row in levels:  # a workbook names a part once, in a merged cell
+    has_animals = levels and levels[0][index].lower() == "individuals"
+    for row in levels if has_animals else levels[-1:]:
         cells = pd.Series(row).reindex(range(len(names)))
-        parts.append(cells.mask(cells == "").ffill())
-    labels = map("/".join, zip(*parts, strict=True))
-    return [
-        "coords",
-        *[f"{part}.{name.lower()}" for part, name in zip(labels, names, strict=True)][1:],
-    ]
+        parts.append(cells.mask(cells == "").ffill().astype(str))  # a workbook merges equal cells
+    labels = ["/".join(map(str, cells)) for cells in zip(*parts, strict=True)]
+    if not labels:
+        return names
+    return [name if name == "coords" else f"{labels[i]}.{name}" for i, name in enumerate(lower)]
 
 
 def _width(row: Sequence[str]) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 from sptlab.errors import SptlabError
 
 IMAGE_RANGE = 1024  # LAMMPS stores an image flag in ten bits, so that 511 is followed by -512
+MANY = 20_000
 LONG_STEP = 0.4  # of the box: such a step may as well have gone the other way round
 MOST_LONG_STEPS = 0.01
 
@@ -52,9 +53,17 @@ class Unwrapper:
         self.steps = self.long_steps = 0
 
     def __call__(
-        self, ids: np.ndarray, positions: np.ndarray, images: np.ndarray | None, box: Box
+        self,
+        ids: np.ndarray,
+        positions: np.ndarray,
+        images: np.ndarray | None,
+        box: Box,
+        count_steps: bool,
     ) -> np.ndarray:
-        """Unwrap one snapshot, whose ids are sorted. Without `images`, steps are the shortest."""
+        """Unwrap one snapshot, whose ids are sorted. Without `images`, steps are the shortest.
+
+        With `count_steps`, those that span nearly half the box are counted, for `check_steps`.
+        """
         self._check_flip(box)
         rows: slice | np.ndarray = slice(None)
         if not np.array_equal(ids, self.ids):
@@ -62,17 +71,19 @@ class Unwrapper:
         last_positions, last_images, shifts = self.state[:, rows]
         if images is None:  # an unwrapped file has x + ix·L, so wrap it first
             positions = box.wrap(positions)[0]
-        steps = box.fractions(positions - last_positions)
-        if images is None:
-            images = last_images - np.rint(steps)
+        if images is None or count_steps:
+            steps = box.fractions(positions - last_positions)
+            whole = np.rint(steps)
+            images = last_images - whole if images is None else images
+            self.long_steps += np.count_nonzero(np.abs(steps - whole) > LONG_STEP)
+            self.steps += np.count_nonzero(steps)
         crossings = images - last_images
         if np.abs(crossings).max(initial=0) > IMAGE_RANGE / 2:
             rolled = np.abs(np.abs(crossings) - IMAGE_RANGE) < 10
             crossings -= np.sign(crossings) * rolled * IMAGE_RANGE
-        self.long_steps += int(np.sum(np.abs(steps - np.rint(steps)) > LONG_STEP))
-        self.steps += int(np.count_nonzero(steps))
         shifts = shifts + crossings @ box.edges
-        self.state[:, rows] = positions, images, shifts
+        for state, values in zip(self.state, (positions, images, shifts), strict=True):
+            state[rows] = values
         return positions + shifts
 
     def _admit(self, ids: np.ndarray, positions: np.ndarray) -> np.ndarray:
@@ -86,6 +97,8 @@ class Unwrapper:
 
     def _check_flip(self, box: Box) -> None:
         before, self.box = self.box or box, box
+        if np.array_equal(box.edges, before.edges):
+            return
         tilts = box.fractions(box.edges - before.edges) * (1 - np.eye(3)) * box.periodic[:, None]
         if np.abs(tilts).max() > 0.5:
             raise SptlabError(
@@ -154,7 +167,11 @@ def refuse_wrapped(coordinate: np.ndarray, starts: np.ndarray, axis: str) -> Non
     Wrong links and stray points jump too, but by all sorts of distances, and to places where
     nothing else happens.
     """
-    low, extent = coordinate.min(), float(np.ptp(coordinate))
+    low = coordinate.min()
+    extent = float(coordinate.max() - low)
+    first = np.abs(_steps(coordinate[:MANY], starts[starts < MANY]))
+    if np.count_nonzero(np.abs(first - extent / 2) < 0.1 * extent) > MANY / 20:
+        return  # so many steps of half the range could not be followed through a boundary either
     steps = _steps(coordinate, starts)
     if not len(steps) or max(steps.max(), -steps.min()) <= 0.8 * extent:
         return

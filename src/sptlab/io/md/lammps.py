@@ -1,13 +1,18 @@
 """LAMMPS text dumps, read one snapshot at a time."""
 
-from collections.abc import Generator
+import os
+from bisect import bisect
+from collections.abc import Generator, Iterator
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 
 from sptlab.errors import SptlabError
 from sptlab.io.files import open_bytes, parsing
@@ -16,6 +21,7 @@ from sptlab.io.md.topology import read_topology
 from sptlab.io.options import ReadOptions
 from sptlab.io.periodic import Box
 from sptlab.io.tabular.table import NoTracksError, Table, check_points, naming
+from sptlab.parallel import prefetch_map
 from sptlab.tracks import AXES, MICRON
 
 # A unit style's length, and its time in seconds.
@@ -30,6 +36,7 @@ UNIT_STYLES = {
 # What follows x, y and z in a column's name: s for scaled, u for unwrapped.
 STYLES = ("u", "su", "", "s")
 COORDINATES = {name for axis in AXES for name in (f"i{axis}", *(axis + s for s in STYLES))}
+CHUNK = 2**20  # bytes
 ITEMS = {"UNITS": 1, "TIME": 1, "TIMESTEP": 1, "NUMBER OF ATOMS": 1, "BOX BOUNDS": 3}  # lines
 
 
@@ -38,8 +45,13 @@ class Dump:
     """One snapshot as text."""
 
     items: dict[str, list[str]]  # the rest of each ITEM line, then the lines under it
-    lines: list[bytes]
+    atoms: bytes  # a line for each
     line: int  # of the first atom
+    is_last: bool
+
+    @property
+    def count(self) -> int:
+        return int(self.items["NUMBER OF ATOMS"][1])
 
     @property
     def step(self) -> int:
@@ -74,42 +86,76 @@ def _first_dumps(path: Path, count: int) -> list[Dump]:
         return list(islice(dumps, count))
 
 
+def _sections(stream: IO[bytes]) -> Iterator[tuple[str, bytes, bool]]:
+    """Each ITEM's title, the text under it, and whether the file ends there."""
+    buffer, start = bytearray(stream.read(CHUNK)), 0
+    colon = searched = buffer.find(b":")
+    while True:
+        end = buffer.find(b":", searched + 1)  # far quicker than a search for the whole word
+        if end < 0 and (more := stream.read(CHUNK)):
+            searched, colon = len(buffer) - start - 1, colon - start
+            del buffer[:start]
+            buffer += more
+            start = 0
+        elif end >= 0 and buffer[end - 4 : end] != b"ITEM":
+            searched = end
+        else:
+            start = len(buffer) if end < 0 else end - 4
+            body = buffer.find(b"\n", colon, start) + 1 or start
+            title = buffer[colon + 1 : body].decode(errors="replace").strip()
+            yield title, bytes(memoryview(buffer)[body:start]), end < 0
+            if end < 0:
+                return
+            colon = searched = end
+
+
 def _dumps(path: Path) -> Generator[Dump, None, None]:
     items: dict[str, list[str]] = {}
-    number = 0
+    number = 0  # of the last line that was read
     with open_bytes(path, limit=float("inf")) as stream:
-        for raw in stream:
+        for title, text, is_last in _sections(stream):
             number += 1
-            line = raw.decode("utf-8-sig", "replace").strip()
-            title = line.removeprefix("ITEM:").strip()
             name = next((key for key in (*ITEMS, "ATOMS") if f"{title} ".startswith(f"{key} ")), "")
-            if not line:
-                continue
             if title.startswith("NUMBER OF ENTRIES"):
                 raise NoTracksError(
                     "it is a local dump, with no atoms. Give an atom or custom dump."
                 )
             if not name or (name == "ATOMS" and ITEMS.keys() - items.keys() - {"UNITS", "TIME"}):
-                raise SptlabError(
-                    f"line {number}: {line[:60]!r} is not the ITEM that a dump has there. "
-                    "Check the number of atoms above it, or dump the run again."
-                )
-            count = ITEMS.get(name) or int(items["NUMBER OF ATOMS"][1])
-            check_points(count)
-            lines = list(islice(stream, count))
-            if len(lines) < count:
-                break
+                raise _misplaced(number, f"ITEM: {title}")
             items[name] = [title.removeprefix(name)]
             if name == "ATOMS":
-                yield Dump(items, lines, number + 1)
-                items = {}
+                dump = Dump(items, text, number + 1, is_last)
+                check_points(dump.count)
+                yield dump
+                items, number = {}, number + dump.count
+            elif is_last:
+                raise _cut_off(number)
             else:
-                items[name] += [text.decode().strip() for text in lines]
-            number += count
-        else:
-            if not items:
-                return
-    raise SptlabError(
+                items[name] += _lines(text, ITEMS[name], number + 1, is_last)
+                number += ITEMS[name]
+
+
+def _lines(text: bytes, count: int, first: int, is_last: bool) -> list[str]:
+    """The lines under an ITEM, of which there must be `count`. They begin at line `first`."""
+    lines = [line.strip() for line in text.decode(errors="replace").split("\n") if line.strip()]
+    if len(lines) > count:
+        raise _misplaced(first + count, lines[count])
+    if len(lines) < count and is_last:
+        raise _cut_off(first - 1)
+    if len(lines) < count:
+        raise SptlabError(f"from line {first} on, {count} lines are due. Dump the run again.")
+    return lines
+
+
+def _misplaced(number: int, line: str) -> SptlabError:
+    return SptlabError(
+        f"line {number}: {line[:60]!r} is not the ITEM that a dump has there. "
+        "Check the number of atoms above it, or dump the run again."
+    )
+
+
+def _cut_off(number: int) -> SptlabError:
+    return SptlabError(
         f"it ends within a snapshot, after line {number}. If the run was cut off, "
         "delete the lines from the last ITEM: TIMESTEP on."
     )
@@ -120,7 +166,8 @@ def _snapshots(paths: list[Path], options: ReadOptions) -> Generator[Snapshot, N
     unit, seconds, last_step = "", None, 0
     for path in paths:
         with closing(_dumps(path)) as dumps, naming(path.name) if paths[1:] else nullcontext():
-            for dump in dumps:
+            threads = (os.cpu_count() or 1) if path.stat().st_size > 10 * CHUNK else 1
+            for dump, columns in prefetch_map(lambda dump: (dump, _columns(dump)), dumps, threads):
                 if dump.step < last_step:
                     raise SptlabError(
                         f"step {dump.step} follows step {last_step}. Give each run its own file."
@@ -130,7 +177,6 @@ def _snapshots(paths: list[Path], options: ReadOptions) -> Generator[Snapshot, N
                     unit, seconds = UNIT_STYLES.get(dump.items["UNITS"][1], ("", None))
                 time = dump.items.get("TIME")
                 box = _box(*dump.items["BOX BOUNDS"])
-                columns = _columns(dump)
                 positions, images, axes = _coordinates(columns, box)
                 atoms = {name: columns[name] for name in columns if name not in COORDINATES}
                 if topology is not None:
@@ -163,35 +209,41 @@ def _box(flags: str, *lines: str) -> Box:
 
 
 def _columns(dump: Dump) -> Columns:
+    """The values of the atoms, by column. LAMMPS puts one space between them; others may not."""
     names = dump.items["ATOMS"][0].split()
-    kinds = {name: "i8" if name in ("id", "mol", "type") else "f8" for name in names}
-    first = dump.lines[0].split() if dump.lines else []
-    for name, cell in zip(names, first, strict=False):
+    first = dump.atoms[: dump.atoms.find(b"\n")].rstrip(b"\r")
+    kinds = {name: pa.int64() if name in ("id", "mol", "type") else pa.float64() for name in names}
+    for name, cell in zip(names, first.split(), strict=False):
         if name in TYPE_COLUMNS and not cell.isdigit():
-            kinds[name] = "O"
-    dtype = np.dtype([(name, kinds[name]) for name in names])
-    try:
-        rows = (
-            np.loadtxt(dump.lines, dtype, comments=None, ndmin=1)
-            if dump.lines
-            else np.empty(0, dtype)
+            kinds[name] = pa.string()
+    table = _parsed(dump.atoms, kinds, names + [""] * first.endswith(b" "))
+    if table is None or len(table) != dump.count:
+        lines = _lines(dump.atoms, dump.count, dump.line, dump.is_last)
+        lines = [" ".join(line.split()) for line in lines]
+        table = _parsed("\n".join([*lines, ""]).encode(), kinds, names)
+    if table is None:
+        bad = bisect(range(len(lines)), False, key=lambda i: _is_bad(lines[: i + 1], kinds, names))
+        raise SptlabError(
+            f"line {dump.line + bad}: {lines[bad][:200]!r} is not a value for each of "
+            f"{' '.join(names)}. If the run was cut off, delete its last snapshot."
         )
-    except ValueError:
-        raise _bad_line(dump, dtype) from None
-    return {name: rows[name] for name in names}
+    return {name: table[name].to_numpy() for name in names}
 
 
-def _bad_line(dump: Dump, dtype: np.dtype) -> SptlabError:
-    for number, line in enumerate(dump.lines, start=dump.line):  # noqa: B007
-        try:
-            np.loadtxt([line if line.strip() else b"?"], dtype, comments=None)
-        except ValueError:
-            break
-    text = line.decode(errors="replace").strip()[:200]
-    return SptlabError(
-        f"line {number}: {text!r} is not a value for each of "
-        f"{dump.items['ATOMS'][0].strip()}. If the run was cut off, delete its last snapshot."
-    )
+def _parsed(text: bytes, kinds: dict[str, pa.DataType], names: list[str]) -> pa.Table | None:
+    try:
+        return csv.read_csv(
+            pa.py_buffer(text or b"\n"),
+            csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+            csv.ParseOptions(delimiter=" ", quote_char=False),
+            csv.ConvertOptions(column_types=kinds, include_columns=list(kinds), null_values=[]),
+        )
+    except pa.ArrowInvalid:
+        return None
+
+
+def _is_bad(lines: list[str], kinds: dict[str, pa.DataType], names: list[str]) -> bool:
+    return _parsed("\n".join(lines).encode(), kinds, names) is None
 
 
 def _coordinates(

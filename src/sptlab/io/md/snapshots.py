@@ -85,16 +85,17 @@ def md_table(snapshots: Iterable[Snapshot], options: ReadOptions, format: str) -
                 f"the atoms change at step {step}. Single atoms can then be followed, "
                 "by their ids: dump the column id, and leave out molecules=true."
             )
-        positions = snapshot.positions[rows]
+        positions = snapshot.positions.take(rows, axis=0)
         if not np.all(np.abs(positions) < 1e20):
             raise SptlabError(
                 "it has positions that are not numbers. Check that the run was stable."
             )
-        images = None if snapshot.images is None else snapshot.images[rows]
+        images = None if snapshot.images is None else snapshot.images.take(rows, axis=0)
         if options.molecules and images is None and not blocks:  # make each molecule whole
             _, first, member = np.unique(atoms["mol"], return_index=True, return_inverse=True)
             images = -np.rint(box.fractions(positions - positions[first][member]))
-        positions = unwrap(ids, positions, images, box)
+        is_assumed = snapshot.images is None or "id" not in snapshot.atoms
+        positions = unwrap(ids, positions, images, box, count_steps=is_assumed)
         if options.molecules:
             sample.append(positions[:SAMPLE].copy())
             ids, positions = _centres(atoms, positions, options)
@@ -111,9 +112,8 @@ def md_table(snapshots: Iterable[Snapshot], options: ReadOptions, format: str) -
 
     notes: list[str] = []
     _check_selection(snapshot, options, notes)
-    if snapshot.images is None or "id" not in snapshot.atoms:
-        mend = "Write ids and image flags or unwrapped positions, or write more often."
-        check_steps(unwrap.long_steps, unwrap.steps, mend)
+    mend = "Write ids and image flags or unwrapped positions, or write more often."
+    check_steps(unwrap.long_steps, unwrap.steps, mend)
     has_box = snapshot.box.is_stated or options.box is not None
     if sample and not has_box:  # the centre of a molecule that is split would hide its jumps
         for axis, paths in zip(AXES, np.transpose(sample), strict=True):
@@ -159,7 +159,11 @@ def _of_types(atoms: Columns, types: Iterable[str]) -> np.ndarray:
     if not columns:
         raise SptlabError("it has no atom types. Dump the column type, or give topology=.")
     numbers = [int(name) for name in types if name.isdecimal()]
-    return np.any([np.isin(c, numbers if c.dtype.kind == "i" else list(types)) for c in columns], 0)
+    keep = np.zeros(len(columns[0]), dtype=bool)
+    for column in columns:
+        for kind in numbers if column.dtype.kind == "i" else types:
+            keep |= column == kind
+    return keep
 
 
 def _selected(

@@ -112,7 +112,10 @@ def gather(columns: dict[str, np.ndarray], order: Order) -> None:
     """Replace each column by its rows in order. Scattered rows are slow to fetch: use two cores."""
 
     def replace(name: str) -> None:
-        columns[name] = columns[name][order]
+        column = columns[name]
+        columns[name] = (
+            column[order] if isinstance(order, slice) else column.take(order, mode="clip")
+        )
 
     with ThreadPoolExecutor(2) as pool:
         list((map if isinstance(order, slice) else pool.map)(replace, list(columns)))

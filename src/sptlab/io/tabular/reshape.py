@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from sptlab.io.options import ReadOptions
 from sptlab.io.tabular.columns import NAMES, split_name
 from sptlab.io.tabular.table import Table, as_text, check_points
 
-BLOCK_TITLE = re.compile(r"\s*track\s*#\s*", re.IGNORECASE)  # above each track, in Icy's tables
+BLOCK_TITLE = re.compile(r"(?i)\s*track\s*#\s*")  # above each track, in Icy's tables
 _WORDS = "particle|trajectory|traj|track|bead|cell|spot|object|obj|point|pt|p"
 _NUMBER = re.compile(rf"[\s_]*(?:{_WORDS})?[\s_#-]*(\d+)", re.IGNORECASE)
 _PANDAS_COPY = re.compile(r"\.\d+$")  # pandas reads a second x as x.1
@@ -67,13 +68,16 @@ def _particles(layout: Layout) -> list[str]:
 
 
 def _by_body_part(headers: list[str]) -> Layout:
+    found = {
+        i: f for i, header in enumerate(headers) if (f := re.fullmatch(r"(.+)[._](.+)", header))
+    }
+    parts = {name[1] for name in found.values() if name[2].lower() == "x"}
+    if "inst0.track" in headers:
+        raise SptlabError("its columns are SLEAP's slots, not tracks. Export an analysis CSV.")
     layout: Layout = defaultdict(dict)
-    for i, header in enumerate(headers):
-        part, _, name = header.rpartition(".")
-        if re.fullmatch(r"inst\d+", part) and name == "track":
-            raise SptlabError("its columns are SLEAP's slots, not tracks. Export an analysis CSV.")
-        if part and part.lower() != "instance":
-            layout[name.lower()][part] = i
+    for i, name in found.items():
+        if name[1] in parts:
+            layout[name[2].lower()][name[1]] = i
     return layout
 
 
@@ -118,14 +122,27 @@ def _by_number(headers: list[str]) -> Layout:
 
 
 def from_blocks(table: Table, first_id: str) -> Table:
-    """Give each row of Icy's table the number in the title above its block, and drop the titles."""
+    """Give each row of Icy's table the number in the title of its block, and drop the titles.
+
+    Each block repeats the header. If the numbers restart, as in each group, blocks are counted.
+    """
     rows = table.rows
-    is_title = rows.iloc[:, 0].astype("str").str.fullmatch(BLOCK_TITLE.pattern, case=False)
-    ids = pd.Series([first_id, *as_text(rows.iloc[:, 1][is_title])], dtype="str")
-    ids = pd.to_numeric(ids.str.replace(",", "."), errors="coerce")
-    if not ids.is_unique or ids.hasnans:  # the numbers restart in each group of tracks
-        ids = pd.Series(np.arange(len(ids)))
-    time = as_text(rows.iloc[:, [_plays(h, "t") for h in table.headers].index(True)])
-    is_point = ~is_title & time.notna() & (time.str.lower() != "t")
-    rows = rows.assign(track=ids.to_numpy()[is_title.cumsum()])[is_point]
-    return replace(table, rows=rows).with_source(format="Icy table")
+    time = as_text(rows.iloc[:, [_plays(header, "t") for header in table.headers].index(True)])
+    is_header = time.str.lower().eq("t").to_numpy(bool)
+    texts = rows.loc[:, [dtype.kind == "O" for dtype in rows.dtypes]].astype("str")
+    is_title = np.any(
+        [c.str.fullmatch(BLOCK_TITLE.pattern) for _, c in texts.items()] or [False], 0
+    )
+    titles = rows[is_title & ~is_header].astype("str").to_numpy()
+    ids = pd.to_numeric(pd.Series([first_id, *map(block_number, titles)]), errors="coerce")
+    if not ids.is_unique or ids.hasnans or len(ids) != is_header.sum() + 1:
+        ids = pd.Series(np.arange(is_header.sum() + 1))
+    rows = rows.assign(track=ids.to_numpy()[is_header.cumsum()])
+    return replace(table, rows=rows[~is_title & ~is_header & time.notna()]).with_source(
+        format="Icy table"
+    )
+
+
+def block_number(title: Iterable[object]) -> str:
+    """Return the number among the cells of a block's title."""
+    return next((found[0] for cell in title if (found := re.match(r"\d+", str(cell).strip()))), "")

@@ -79,9 +79,17 @@ TRACKERS = (
         flags=(("vld", False, "marked as not valid"), ("fnl", False, "not a final iteration")),
     ),
     Tracker(
-        "DeepLabCut", marks=("coords", r".+\.x"), columns={"frame": "coords"}, has_body_parts=True
+        "DeepLabCut",
+        marks=("coords", r".+\.[xX]"),
+        columns={"frame": "coords"},
+        has_body_parts=True,
     ),
-    Tracker("SLEAP", marks=("frameidx", r".+\.x"), units=_PIXELS, has_body_parts=True),
+    Tracker(  # with its rows of names joined into one
+        "DeepLabCut",
+        marks=(r"(?i)(?!pos|cent).+[._]x", r"(?i)(?!log).+[._]likelihood"),
+        has_body_parts=True,
+    ),
+    Tracker("SLEAP", marks=("frameidx", r".+\.[xX]"), units=_PIXELS, has_body_parts=True),
 )
 UNKNOWN = Tracker("", marks=())
 
@@ -151,9 +159,19 @@ def _without_repeats(table: Table) -> list[str]:
     first: dict[str, int] = {}
     for i, header in enumerate(table.headers):
         earlier = first.setdefault(header, i)
-        if earlier < i and table.rows.iloc[:, i].equals(table.rows.iloc[:, earlier]):
+        if earlier < i and _tidied(table.rows.iloc[:, i]).equals(
+            _tidied(table.rows.iloc[:, earlier])
+        ):
             headers[i] = ""
     return headers
+
+
+def _tidied(cells: pd.Series) -> pd.Series:
+    """Floats if the cells are numbers, whichever type their blanks gave the column."""
+    try:
+        return (as_text(cells) if cells.dtype.kind == "O" else cells).astype(np.float64)
+    except (ValueError, TypeError):
+        return cells
 
 
 def _names_images(table: Table, column: int) -> bool:
