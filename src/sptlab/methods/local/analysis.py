@@ -40,6 +40,7 @@ def run(survey: Survey, settings: Settings) -> Findings:
 
     columns = blank(len(tracks.frames), *PER_POINT)
     segment_tables, state_tables, errors = [], [], []
+    earlier = 0  # populations are numbered through the experiments
     for name, members in _experiments(survey, settings):
         points = np.flatnonzero(readable & members[tracks.owner])
         part = tracks.take_points(points, begins[points])
@@ -48,7 +49,6 @@ def run(survey: Survey, settings: Settings) -> Findings:
         segments = segment(reading, part, settings.change_probability)
         first = points[segments.offsets[:-1]]
         states, population = find_states(reading, segments, tracks.owner[first])
-        earlier = sum(map(len, state_tables))  # populations are numbered through the experiments
         values = per_point(reading, segments, part)
         values |= {"p_change": reading.change, "population": earlier + population[segments.owner]}
         for column in PER_POINT:
@@ -57,6 +57,7 @@ def run(survey: Survey, settings: Settings) -> Findings:
         segment_tables.append(table.set_index(first))
         states.insert(0, "experiment", name)
         state_tables.append(states)
+        earlier += len(states)
         errors.append(np.exp(np.median(reading.log_noise, axis=0)))
     if not segment_tables:
         empty = {name: pd.DataFrame({"state": []}) for name in ("segments", "states")}
@@ -201,8 +202,8 @@ def _estimates(
             sampling = Z * mean_error(own, points[moving], owner[moving])
             value, doubt = np.average(own, weights=points[moving]), of_state[1:] - of_state[0]
             low, high = value + np.hypot(doubt, sampling) * [-1, 1]
-        ends = float(back(low)), float(back(high))
-        estimates.append(Estimate(name, f"{meaning} of moving points", back(value), ends, unit))
+        value, low, high = back([value, low, high])
+        estimates.append(Estimate(name, f"{meaning} of moving points", value, (low, high), unit))
     for name in STATES:
         mine = (table["state"] == name).to_numpy()
         share = np.average(mine, weights=points)

@@ -156,8 +156,10 @@ class Traps(Landscape):
     def move(
         self, paths: ndarray, bank: ndarray, field: float, rng: Generator
     ) -> tuple[ndarray, None]:
-        sites, rules = self._sites(field, paths.shape[2], rng), (self.binding, self.unbinding)
-        return motion.trap(paths, bank, *self._steps, *sites, *rules, rng), None
+        sites, cell, cells, radius = self._sites(field, paths.shape[2], rng)
+        rules = self.binding, self.unbinding
+        level, size = self._steps
+        return motion.trap(paths, bank, level, size, sites, cell, cells, radius, *rules, rng), None
 
 
 @dataclass(frozen=True)
@@ -173,5 +175,6 @@ class Compartments(Landscape):
     def move(
         self, paths: ndarray, bank: ndarray, field: float, rng: Generator
     ) -> tuple[ndarray, None]:
-        sites = self._sites(field, paths.shape[2], rng)
-        return motion.confine(paths, bank, *self._steps, *sites, self.transmittance, rng), None
+        sites, cell, cells, radius = self._sites(field, paths.shape[2], rng)
+        (level, size), wall = self._steps, (radius, self.transmittance)
+        return motion.confine(paths, bank, level, size, sites, cell, cells, *wall, rng), None

@@ -72,8 +72,9 @@ class Convolution(nn.Module):
         # As images with the channels last, the values need no copy.
         kernel = self.taps.weight.view(self.taps.out_features, 1, 3, -1).permute(0, 3, 1, 2)
         image = (values * inside)[:, None].permute(0, 3, 1, 2)
-        spread = {"padding": (0, self.dilation), "dilation": (1, self.dilation)}
-        hidden = functional.conv2d(image, kernel, self.taps.bias, **spread)
+        hidden = functional.conv2d(
+            image, kernel, self.taps.bias, padding=(0, self.dilation), dilation=(1, self.dilation)
+        )
         return self.out(functional.gelu(hidden.permute(0, 2, 3, 1).squeeze(1)))
 
 

@@ -37,7 +37,7 @@ def describe(
             "mean, with its 90% intervals.",
             partial(_draw_segments, moving[:MOST_POINTS], states, labels),
         )
-        track = np.bincount(tracks.owner[moving.index], np.sqrt(moving["n_points"])).argmax()
+        track = int(np.bincount(tracks.owner[moving.index], np.sqrt(moving["n_points"])).argmax())
         name = f"track {tracks.ids[track]} of {tracks.sources[tracks.source[track]].name}"
         for quantity, label in labels.items():
             plots[f"{quantity}_along_track"] = Plot(

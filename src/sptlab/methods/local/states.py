@@ -42,8 +42,8 @@ def find_states(
     rows = []
     for index, (mine, centre) in enumerate(zip(members, centres, strict=True)):
         doubtful = possible[:, index] & (possible.sum(1) > 1)
-        row = {"state": STATES[np.bincount(segments.state[mine], segments.lengths[mine]).argmax()]}
-        row |= _fraction(mine, doubtful, segments.lengths, track)
+        state = STATES[np.bincount(segments.state[mine], segments.lengths[mine]).argmax()]
+        row = {"state": state, **_fraction(mine, doubtful, segments.lengths, track)}
         moments = _moments(segments, mine, centre)
         rows.append(row | (dict.fromkeys(moments, 0.0) if still[index] else moments))
     table = pd.DataFrame(rows).assign(segments=[mine.sum() for mine in members])
