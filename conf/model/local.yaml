@@ -8,4 +8,9 @@ network:
   decoder: [1, 2]
   layers: 2
   context: true
-optimizer: {lr: 0.005, weight_decay: 0.02, schedule: cosine, warmup: 0.03}
+optimizer:
+  _target_: sptlab.components.Muon
+  lr: 0.005
+  weight_decay: 0.02
+  schedule: cosine
+  warmup: 0.01

@@ -123,6 +123,7 @@ class LocalNetwork(Network):
 
     targets = ("slots", "rows")
     lengths = Lengths(9)
+    capturable = True
     distance_bias: Tensor
     levels: Tensor
     quantity_weights: Tensor

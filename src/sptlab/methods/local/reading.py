@@ -64,7 +64,7 @@ def read(
     number of points. The deal depends on the tracks themselves, and not on their order.
     """
     network.eval()
-    device, points = next(network.parameters()).device, len(tracks.frames)
+    device, points = network.device, len(tracks.frames)
     positions = np.ascontiguousarray(tracks.positions)
     unit = rows.typical_step(positions, tracks.frames, tracks.offsets)
     near = rows.neighbours(tracks, unit) if neighbours else rows.no_neighbours(points)

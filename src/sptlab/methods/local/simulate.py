@@ -1,5 +1,6 @@
 """The data set of `experiment=local`: movies of whole experiments, drawn from `priors`."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -80,7 +81,8 @@ class Movies(Simulation):
         rng, parts = numpy_generator(generator(*key)), []
         while size > 0:
             movie = self.movie(self.experiment_rows[1] * rows.ROW, rng)
-            parts.append(movie[:size])
+            number = np.full(len(movie.frames), len(parts))
+            parts.append(replace(movie, channels={"experiment": number, **movie.channels})[:size])
             size -= len(movie)
         return parts
 
