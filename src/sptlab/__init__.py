@@ -22,6 +22,7 @@ if TYPE_CHECKING:  # editors read this list, and Python reads the one below
     from sptlab.methods.local import local as local
     from sptlab.methods.msd import msd as msd
     from sptlab.methods.segment import segment as segment
+    from sptlab.stats.camera import fit_camera as fit_camera
     from sptlab.tracks import Tracks as Tracks
     from sptlab.training.api import evaluate as evaluate
     from sptlab.training.api import train as train
@@ -37,6 +38,7 @@ _MODULES = {
     "Tracks": "tracks",
     "analyze": "analysis",
     "evaluate": "training.api",
+    "fit_camera": "stats.camera",
     "read": "io",
     "train": "training.api",
     # The methods

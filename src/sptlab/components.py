@@ -19,8 +19,8 @@ LOCATIONS = {
     "LocalEstimator": "sptlab.methods.local.estimator.LocalEstimator",
     "AnomalousEstimator": "sptlab.methods.anomalous.estimator.AnomalousEstimator",
     # Functions from tracks to estimates, for FunctionEstimator
-    "hurst_from_likelihood": "sptlab.methods.hurst.posterior.likelihood_estimate",
-    "hurst_from_msd": "sptlab.methods.hurst.posterior.msd_estimate",
+    "hurst_from_likelihood": "sptlab.methods.hurst.baselines.likelihood_estimate",
+    "hurst_from_msd": "sptlab.methods.hurst.baselines.msd_estimate",
     "likelihood_split": "sptlab.methods.changepoint.baselines.likelihood_split",
     "DcMss": "sptlab.methods.segment.baselines.DcMss",
     "moving_average": "sptlab.methods.segment.baselines.moving_average",

@@ -6,10 +6,11 @@ from scipy.special import softmax
 from scipy.stats import multivariate_normal, norm
 
 from sptlab import Tracks
-from sptlab.methods.hurst.posterior import likelihood_estimate, msd_estimate
-from sptlab.simulate.camera import step_covariance
-from sptlab.stats.fbm_likelihood import ANGLES, ORDER, SHARES, Likelihood, Steps
+from sptlab.methods.hurst.baselines import likelihood_estimate, msd_estimate
+from sptlab.simulate.camera import Blur, step_covariance
+from sptlab.stats.fbm_likelihood import HURST_NODES, SHARES, FbmLikelihood
 from sptlab.stats.intervals import quantiles
+from sptlab.stats.step_likelihood import ORDER, Steps
 
 
 def dense(steps, hurst, exposure, noise_share):
@@ -23,11 +24,9 @@ def dense(steps, hurst, exposure, noise_share):
 
 def test_table_is_the_exact_likelihood(fbm):
     paths, _ = fbm(1, 30, 0.4, exposure=0.6, noise=0.3)
-    table = Likelihood(Steps.of(Tracks.from_stack(paths)), 0.6).peak[0, :20:4, ::5]
+    table = FbmLikelihood(Steps.of(Tracks.from_stack(paths)), Blur(0.6)).peak[0, :20:4, ::5]
     steps = np.diff(paths[0], axis=0)
-    exact = np.array(
-        [[dense(steps, h, 0.6, s) for h in np.sin(ANGLES[::5])] for s in SHARES[:20:4]]
-    )
+    exact = np.array([[dense(steps, h, 0.6, s) for h in HURST_NODES[::5]] for s in SHARES[:20:4]])
     assert table - table[0, 0] == pytest.approx(exact - exact[0, 0], abs=1e-3)
 
 
@@ -76,8 +75,8 @@ def test_quantiles_of_a_normal_that_spans_few_bins():
 def test_long_runs_and_gaps_sum_as_a_filter_run_step_by_step_would(fbm, dims):
     table = Tracks.from_stack(fbm(2, 200, 0.9, dims=dims)[0]).to_frame()
     steps = Steps.of(Tracks.from_frame(table[~table["frame"].isin([2, 9, 43, 90])]))
-    ours = Likelihood(steps, 0.4).scale[:, 5, ::6]
-    for hurst, column in zip(np.sin(ANGLES[::6]), ours.T, strict=True):
+    ours = FbmLikelihood(steps, Blur(0.4)).scale[:, 5, ::6]
+    for hurst, column in zip(HURST_NODES[::6], ours.T, strict=True):
         motion = step_covariance(np.arange(ORDER + 2.0), hurst, 0.4)
         shape = (1 - SHARES[5]) * motion / 2 / (motion[0] - motion[1])
         shape[:2] += SHARES[5] * np.array([2, -1]) / 6

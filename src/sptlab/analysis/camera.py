@@ -1,4 +1,4 @@
-"""The camera of each file: as given, or else estimated from the file's tracks."""
+"""The camera of each file in an analysis: as the user gives it, or else estimated."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +8,8 @@ from pydantic import NonNegativeFloat
 from sptlab.analysis.result import Estimate
 from sptlab.analysis.survey import CommonSettings
 from sptlab.errors import SptlabError
+from sptlab.stats.acquisition import same_frame_rate
+from sptlab.stats.ragged import single_steps
 from sptlab.tracks import Source, Tracks
 
 if TYPE_CHECKING:
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class CameraSettings(CommonSettings):
+    """The options of an analysis that allows for motion blur and localisation error."""
+
     exposure: NonNegativeFloat | None = None
     """Seconds for which the shutter is open in each frame. Estimated if not given."""
 
@@ -40,57 +44,80 @@ class CameraSettings(CommonSettings):
 def fit_cameras(
     tracks: Tracks, settings: CameraSettings, notes: list[str], budget: int = 30_000
 ) -> dict[int, "CameraFit"]:
-    """The camera of each file that has any of the tracks, by its index in `tracks.sources`."""
-    files = np.unique(tracks.source).tolist()
-    return {i: _file_camera(tracks[tracks.source == i], settings, budget, notes) for i in files}
+    """The camera of each file that has any of the tracks, by its index in `tracks.sources`.
+
+    Files of one frame rate share an exposure. `budget` is the number of steps that a lone file's
+    camera is estimated from; with several files, each needs fewer. Remarks go to `notes`.
+    """
+    from sptlab.stats.camera_posterior import fit_shared_exposure  # `inspect` does without Numba
+
+    fits = {}
+    for group in _sharing_a_camera(tracks):
+        files = [tracks[tracks.source == i] for i in group]
+        exposure_share, noise = settings.known_camera(tracks.sources[group[0]])
+        for file in files if noise else ():
+            _require_possible(noise, file)
+        each = int(budget / np.sqrt(len(files)))
+        shared = fit_shared_exposure(files, exposure_share, noise, each)
+        fits |= dict(zip(group, shared, strict=True))
+        notes += [
+            f"{tracks.sources[i].name}: its tracks cannot tell the localisation error, which is "
+            "taken as zero and would pass for motion. Give localization_error=."
+            for i in group
+            if noise is None and not fits[i].steps
+        ]
+    return fits
 
 
-def _file_camera(
-    tracks: Tracks, settings: CameraSettings, budget: int, notes: list[str]
-) -> "CameraFit":
-    from sptlab.stats.camera import fit_camera  # Numba, which `inspect` does without
-    from sptlab.stats.fbm_likelihood import Steps
+def _sharing_a_camera(tracks: Tracks) -> list[list[int]]:
+    """The indices of the files, in groups of one frame rate. MD runs are kept apart."""
+    groups: list[list[int]] = []
+    for index in np.unique(tracks.source).tolist():
+        source = tracks.sources[index]
+        for group in groups:
+            first = tracks.sources[group[0]]
+            alike = (first.box is None) == (source.box is None)
+            if alike and same_frame_rate([first.dt or 1, source.dt or 1]):
+                group.append(index)
+                break
+        else:
+            groups.append([index])
+    return groups
 
-    steps, source = Steps.of(tracks), tracks.sources[tracks.source[0]]
-    exposure, noise = settings.known_camera(source)
-    if noise and len(steps.values) and 2 * noise**2 > 3 * (steps.values**2).mean():
+
+def _require_possible(noise: Any, file: Tracks) -> None:
+    steps = single_steps(file)[1]
+    if len(steps) and 2 * noise**2 > 3 * np.mean(steps**2):
         raise SptlabError(
-            f"localization_error={noise:g} would alone give larger steps than {source.name} has. "
-            "It is in µm, or in the file's unit if there is no calibration."
+            f"localization_error={noise:g} would alone give larger steps than "
+            f"{file.sources[file.source[0]].name} has. It is in µm, or in the file's unit if "
+            "there is no calibration."
         )
-    fit = fit_camera(tracks, exposure, noise, budget)
-    if noise is None and not fit.steps:
-        notes.append(
-            f"{source.name}: its tracks cannot tell the localisation error, which is taken as zero "
-            "and would pass for motion. Give localization_error=."
-        )
-    if fit.growth.slope:
-        notes.append(
-            f"{source.name}: some tracks are noisier than others, and the localisation error shown "
-            "is that of the median track. H allows for this; a single track's alpha does not."
-        )
-    return fit
 
 
 def camera_estimates(fit: "CameraFit", source: Source, unit: str) -> list[Estimate]:
+    """The camera as rows of a report. They are nuisance parameters, and marked as such."""
     dt, time_unit = source.dt or 1, "s" if source.dt else "frame"
 
-    def estimate(name: str, meaning: str, best: float, grid: Any, unit: str) -> Estimate:
-        if grid.min() == grid.max():
-            return Estimate(name, f"{meaning}, not estimated", best, None, unit)
-        ends = fit.interval(grid, best)
-        return Estimate(name, f"{meaning}, estimated from the tracks", best, ends, unit)
+    def row(name: str, meaning: str, best: float, grid: np.ndarray, unit: str) -> Estimate:
+        if not np.ptp(grid):
+            return Estimate(name, f"{meaning}; not estimated", best, None, unit, nuisance=True)
+        meaning += "; fitted to allow for it, and no measurement"
+        return Estimate(name, meaning, best, fit.interval(grid, best), unit, nuisance=True)
 
-    return [
-        estimate(
-            "exposure",
-            "open shutter",
-            fit.best.exposure_share * dt,
-            fit.exposure_share * dt,
-            time_unit,
-        ),
-        estimate("localization_error", "noise per axis", fit.best.noise, fit.noise, unit),
+    best = fit.best
+    seconds = best.exposure_share * dt, fit.exposure_share * dt
+    rows = [
+        row("exposure", "Motion blur, as an open shutter", *seconds, time_unit),
+        row("localization_error", "Median error per axis", best.noise, fit.noise, unit),
     ]
+    if best.noise_spread and best.noise:
+        meaning = "Standard deviation of ln(error) between tracks"
+        rows.append(row("error_spread", meaning, best.noise_spread, fit.noise_spread, ""))
+    if best.carry_over:
+        meaning = "Weight that the video gives to earlier frames"
+        rows.append(row("carry_over", meaning, best.carry_over, fit.carry_over, ""))
+    return rows
 
 
 def file_row(source: Source, estimates: list[Estimate]) -> dict[str, Any]:

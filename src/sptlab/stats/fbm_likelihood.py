@@ -1,31 +1,28 @@
-"""The likelihood of H for fBm that a camera has blurred and added noise to.
+"""The likelihood of the Hurst exponent H, for fractional Brownian motion (fBm) seen by a camera.
 
-Steps are Gaussian with a Toeplitz covariance, and each is predicted from up to ORDER earlier ones:
-exact up to ORDER + 1 steps, and linear in the length beyond. Prediction starts afresh after a gap.
-The terms that do not depend on a track's scale are tabulated over H and the noise share.
-
-The noise share is the part of a track's roughness, the variance of differences between
-neighbouring steps, that is due to localisation error: 6 error² / roughness. Roughness links an
-absolute error to a track because, unlike the step variance, it converges quickly at every H.
+At one blur, each track's likelihood is tabulated over H and the noise share, which is the part
+of the variance of its second differences that is localisation error. The table then gives the
+likelihood at any absolute error by interpolation, summed over the unknown size of the motion.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, Self
 
 import numba
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from sptlab.simulate.camera import step_covariance
-from sptlab.stats.ragged import rank_within, single_steps
-from sptlab.tracks import Tracks
+from sptlab.simulate.camera import Blur, covariance_from_msd, noise_share
+from sptlab.stats.step_likelihood import ORDER, WHITE_NOISE, StepModels, Steps, normalized
 
-ORDER = 32
-# H = sin(angle): nodes crowd towards H = 1, where the likelihood changes fastest.
+# H = sin²(angle): nodes crowd towards H = 0 and 1, where the likelihood changes fastest.
 ANGLES = (np.arange(32) + 0.5) / 32 * np.pi / 2
-# Shares crowd towards both ends, and most towards 1, where a trace of motion changes a lot.
+HURST_NODES = np.sin(ANGLES) ** 2
+# Noise shares crowd towards both ends, and most towards 1, where a trace of motion changes a lot.
 SHARES = np.sin(np.pi / 2 * np.sin(np.linspace(0, np.pi / 2, 25))) ** 2
+# Persistent random walks, as rivals to fBm: the frames over which a velocity is remembered, and
+# the part of the diffusion that it causes. A shorter memory cannot be told from a camera's.
+PERSISTENT = np.array([(time, part) for time in (1.6, 2.5, 4, 7) for part in (0.9, 1)])
 
 
 @dataclass(frozen=True)
@@ -36,11 +33,17 @@ class HurstBins:
 
     @cached_property
     def edges(self) -> np.ndarray:
-        return np.sin(np.linspace(0, np.pi / 2, self.count + 1))
+        """The edges of the bins, from 0 to 1."""
+        return np.sin(np.linspace(0, np.pi / 2, self.count + 1)) ** 2
+
+    @cached_property
+    def centres(self) -> np.ndarray:
+        """The H in the middle of each bin."""
+        return np.convolve(self.edges, [0.5, 0.5], "valid")
 
     @cached_property
     def prior(self) -> np.ndarray:
-        """Uniform in H."""
+        """The probability of each bin if H is uniform."""
         return np.diff(self.edges)
 
     @cached_property
@@ -50,131 +53,67 @@ class HurstBins:
         return CubicSpline(ANGLES, np.eye(len(ANGLES)))(centres).T
 
 
-@dataclass(frozen=True)
-class Steps:
-    """Single-frame steps in groups that share H. A jump across missing frames is not a step."""
+def persistent_msd(lag: np.ndarray, exposure_share: float) -> np.ndarray:
+    """The recorded MSD of each PERSISTENT walk, (walks, lags), by Fürth's formula."""
+    time, part = PERSISTENT.T[..., None, None]
+    apart = np.linspace(-1, 1, 17)  # how far apart two instants of one exposure are
 
-    values: np.ndarray  # (steps, dims)
-    history: np.ndarray  # (steps,) earlier steps of the group that adjoin this one
-    offsets: np.ndarray  # (groups + 1,)
+    def true_msd(t: np.ndarray) -> np.ndarray:
+        return abs(t) + part * time * np.expm1(-abs(t) / time)
 
-    @classmethod
-    def of(cls, tracks: Tracks) -> Self:
-        """A group per track."""
-        ends, values = single_steps(tracks)
-        return cls(values, tracks.run_length[ends] - 1, np.searchsorted(ends, tracks.offsets))
-
-    def __len__(self) -> int:
-        return len(self.offsets) - 1
-
-    def take(self, starts: np.ndarray, counts: np.ndarray) -> Self:
-        """New groups: `counts` steps from each of `starts`."""
-        offsets = np.concatenate([[0], np.cumsum(counts)])
-        within = rank_within(counts)
-        index = np.repeat(starts, counts) + within
-        return type(self)(self.values[index], np.minimum(self.history[index], within), offsets)
-
-    def select(self, groups: np.ndarray | slice) -> Self:
-        starts, counts = self.offsets[:-1][groups], self.counts[groups]
-        if np.array_equal(starts, self.offsets[:-1]) and np.array_equal(counts, self.counts):
-            return self  # with what it has worked out already
-        return self.take(starts, counts)
-
-    def total(self, per_step: np.ndarray) -> np.ndarray:
-        """The sum over each group."""
-        return np.bincount(np.repeat(np.arange(len(self)), self.counts), per_step, len(self))
-
-    @cached_property
-    def counts(self) -> np.ndarray:
-        return np.diff(self.offsets)
-
-    @cached_property
-    def pairs(self) -> np.ndarray:
-        """Neighbouring steps per group."""
-        return self.total(self.history > 0)
-
-    @cached_property
-    def second_difference_var(self) -> np.ndarray:
-        change = np.diff(self.values, axis=0, prepend=self.values[:1])
-        squares = np.einsum("sd,sd->s", change, change) * (self.history > 0)
-        return self.total(squares) / (self.values.shape[1] * np.maximum(self.pairs, 1))
-
-    @property
-    def straight(self) -> np.ndarray:
-        """Groups whose steps are all equal but for rounding: they have no likelihood."""
-        power = self.total(np.einsum("sd,sd->s", self.values, self.values))
-        return self.second_difference_var * self.counts <= 1e-12 * power
-
-    @property
-    def log_variance_error(self) -> np.ndarray:
-        """The standard error of ln(roughness), as neighbouring differences correlate at -0.55."""
-        return np.sqrt(2 * 1.6 / (self.values.shape[1] * self.pairs))
+    smeared = true_msd(lag[:, None] + exposure_share * apart) - true_msd(exposure_share * apart)
+    return np.average(smeared, axis=-1, weights=1 - abs(apart))
 
 
 @lru_cache(maxsize=32)
-def _whitening(exposure: float, noisy: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Filters that turn a step into a unit normal, and their log gains, (orders, models).
-
-    Levinson's recursion gives them. That of order p is p + 1 rows, below those of lower orders.
-    """
-    motion = step_covariance(np.arange(ORDER + 2.0), np.sin(ANGLES)[:, None], exposure)
-    motion /= 2 * (motion[:, :1] - motion[:, 1:2])
-    noise = np.pad([2 / 6, -1 / 6], (0, ORDER - 1))
+def _models(blur: Blur, noisy: bool, persistent: bool) -> StepModels:
+    lags = np.arange(ORDER + 2.0)
+    motion = blur.msd(lags, 2 * HURST_NODES[:, None])
+    if persistent:
+        walks = blur.carried(lambda lag: persistent_msd(lag, blur.exposure_share), lags)
+        motion = np.vstack([motion, walks])
     share = (SHARES if noisy else np.zeros(1))[:, None, None]
-    covariance = ((1 - share) * motion + share * noise).reshape(-1, ORDER + 1).T.copy()
-    taps, variance = np.ones_like(covariance[:1]), covariance[0]
-    filters = [taps / np.sqrt(variance)]
-    for order in range(1, ORDER + 1):
-        reflection = np.sum(taps * covariance[order:0:-1], axis=0) / variance
-        taps = np.vstack([taps, 0 * variance])
-        taps, variance = taps - reflection * taps[::-1], variance * (1 - reflection**2)
-        filters.append(taps / np.sqrt(variance))
-    return np.vstack(filters), np.log([taps[0] for taps in filters])
+    covariance = (1 - share) * normalized(covariance_from_msd(motion)) + share * WHITE_NOISE
+    return StepModels.of(covariance.reshape(-1, ORDER + 1))
 
 
-@numba.njit(fastmath=True, cache=True)
-def _lagged_products(x: np.ndarray, order: int) -> np.ndarray:
-    """The matrix D for which the squares of a run of whitened steps sum to filter · D · filter.
+class FbmLikelihood:
+    """The log-likelihoods of groups of steps at one blur, each up to a constant for its group.
 
-    This is exact for an autoregression, its first steps included, and serves every model.
+    A scale is the logarithm of the true over the measured variance of second differences. `scale`
+    holds the best one and `peak` the log-likelihood there, both (groups, SHARES, motions). The
+    motions are fBm at the HURST_NODES and, if `persistent`, the PERSISTENT walks after them. Unless
+    `noisy`, the only share is zero.
     """
-    count, dims = x.shape
-    flat, products = x.ravel(), np.empty((order + 1, order + 1))
-    for lag in range(order + 1):
-        total = np.dot(flat[: (count - lag) * dims], flat[lag * dims :])
-        for i in range(order + 1 - lag):
-            j = i + lag
-            products[i, j] = products[j, i] = total
-            for axis in range(dims):
-                total -= x[i, axis] * x[j, axis] + x[-1 - i, axis] * x[-1 - j, axis]
-    return products
 
+    def __init__(
+        self, steps: Steps, blur: Blur, noisy: bool = True, persistent: bool = False
+    ) -> None:
+        self.second_difference_var = steps.second_difference_var
+        self.count = steps.counts * steps.dims
+        tables = _models(blur, noisy, persistent).fit(steps, self.second_difference_var)
+        shape = len(steps), len(SHARES) if noisy else 1, -1
+        self.peak, self.scale = (table.reshape(shape) for table in tables)
+        self.level = self.peak.max(axis=(1, 2))  # `at_noise` is relative to it
 
-@numba.njit(parallel=True, fastmath=True, cache=True)
-def _scan(
-    values: np.ndarray,
-    history: np.ndarray,
-    offsets: np.ndarray,
-    filters: np.ndarray,
-    log_gain: np.ndarray,
-) -> np.ndarray:
-    """Sums of log gains and of squared whitened steps, (2, groups, models)."""
-    models, dims = filters.shape[1], values.shape[1]
-    result = np.zeros((2, len(offsets) - 1, models))
-    for group in numba.prange(len(offsets) - 1):
-        gains, squares, end = result[0, group], result[1, group], offsets[group + 1]
-        while end > offsets[group]:  # a gap-free run at a time
-            count = history[end - 1] + 1
-            order = min(count - 1, ORDER)
-            taps = filters[order * (order + 1) // 2 :][: order + 1]
-            weighted = _lagged_products(values[end - count : end], order) @ taps
-            for i in range(order + 1):
-                times = dims * (1 if i < order else count - order)
-                for model in range(models):
-                    squares[model] += taps[i, model] * weighted[i, model]
-                    gains[model] += times * log_gain[i, model]
-            end -= count
-    return result
+    def share(self, noise: np.ndarray, scales: np.ndarray) -> np.ndarray:
+        """The noise shares, (groups, errors, scales), of (groups, errors) at (groups, scales)."""
+        true = self.second_difference_var[:, None] * np.exp(scales)
+        return noise_share(noise[:, :, None], true[:, None, :])
+
+    def at_noise(self, noise: np.ndarray, scales: np.ndarray, log_weight: np.ndarray) -> np.ndarray:
+        """The log-likelihoods, (groups, errors, motions), at localisation errors (groups, errors).
+
+        They are summed over `scales`, (groups, scales), with weights (groups, errors, scales).
+        """
+        share = self.share(noise, scales).astype(np.float32).clip(0, 1)
+        angle = np.arcsin(np.minimum(np.arcsin(np.sqrt(share)) / np.float32(np.pi / 2), 1))
+        places = angle * np.float32((len(SHARES) - 1) / (np.pi / 2))
+        log_weight = np.broadcast_to(log_weight, share.shape).astype(np.float32, order="C")
+        scales = np.ascontiguousarray(scales, np.float32)
+        top, total = _sum_over_scales(self.peak, self.scale, self.count, places, scales, log_weight)
+        top += np.log(total, out=total)
+        return top
 
 
 @numba.njit(parallel=True, fastmath=True, cache=True)
@@ -185,86 +124,46 @@ def _sum_over_scales(
     places: np.ndarray,
     nodes: np.ndarray,
     log_weight: np.ndarray,
-) -> np.ndarray:
-    groups, shares, columns = peak.shape
-    result = np.empty((groups, columns))
+) -> tuple[np.ndarray, np.ndarray]:
+    """The largest term of each sum, and the sum over it. Single precision halves the time."""
+    groups, shares, motions = peak.shape
+    single = np.float32
+    tops = np.full((groups, places.shape[1], motions), -1e30, single)
+    totals = np.zeros_like(tops)
     for group in numba.prange(groups):
-        values = np.empty((nodes.shape[1], columns))
-        for k in range(len(values)):
-            i = min(max(int(places[group, k]), 1), shares - 3)  # cubic interpolation in the share
-            t = places[group, k] - i
-            a, b = -t * (t - 1) * (t - 2) / 6, (t + 1) * (t - 1) * (t - 2) / 2
-            c, d = -(t + 1) * t * (t - 2) / 2, (t + 1) * t * (t - 1) / 6
-            p, s = peak[group, i - 1 : i + 3], scale[group, i - 1 : i + 3]
-            for h in range(columns):
-                off = a * s[0, h] + b * s[1, h] + c * s[2, h] + d * s[3, h] - nodes[group, k]
-                off = min(max(off, -2.5), 2.5)  # hopeless models stay mild, or splines would ring
-                loss = off * off * (1 / 2 + off * (1 / 6 + off / 24))  # exp(off) - off - 1
-                values[k, h] = a * p[0, h] + b * p[1, h] + c * p[2, h] + d * p[3, h]
-                values[k, h] += log_weight[group, k] - count[group] / 2 * loss
-        for h in range(columns):
-            top, total = values[0, h], 0.0
+        p, s = (peak[group] - peak[group].max()).astype(single), scale[group].astype(single)
+        values, half = np.empty((nodes.shape[1], motions), single), single(count[group] / 2)
+        for error in range(places.shape[1]):
+            top, total = tops[group, error], totals[group, error]
             for k in range(len(values)):
-                top = max(top, values[k, h])
+                i = min(max(int(places[group, error, k]), 1), shares - 3)
+                t = places[group, error, k] - i  # cubic interpolation in the share
+                a, b = single(-t * (t - 1) * (t - 2) / 6), single((t + 1) * (t - 1) * (t - 2) / 2)
+                c, d = single(-(t + 1) * t * (t - 2) / 2), single((t + 1) * t * (t - 1) / 6)
+                node, weight, row = nodes[group, k], log_weight[group, error, k], values[k]
+                p0, p1, p2, p3 = p[i - 1], p[i], p[i + 1], p[i + 2]
+                s0, s1, s2, s3 = s[i - 1], s[i], s[i + 1], s[i + 2]
+                for h in range(motions):
+                    off = a * s0[h] + b * s1[h] + c * s2[h] + d * s3[h] - node
+                    # Hopeless models stay mild, or splines would ring. The loss is e^x - x - 1.
+                    off = min(max(off, single(-2.5)), single(2.5))
+                    loss = off * off * (single(0.5) + off * (single(1 / 6) + off * single(1 / 24)))
+                    row[h] = a * p0[h] + b * p1[h] + c * p2[h] + d * p3[h] + weight - half * loss
+                for h in range(motions):
+                    top[h] = max(top[h], row[h])
             for k in range(len(values)):
-                total += np.exp(np.float32(max(values[k, h] - top, -30.0)))
-            result[group, h] = top + np.log(total)
-    return result
+                row = values[k]
+                for h in range(motions):
+                    total[h] += _exp_of_negative(row[h] - top[h])
+    return tops, totals
 
 
-@dataclass(frozen=True)
-class NoiseModel:
-    """Dim particles are noisier, so rougher: `slope` of the roughness beyond `pivot` is noise.
-
-    A track's own error is `factor` times that, and ln(factor) has the deviation `scatter`.
-    """
-
-    slope: float = 0
-    pivot: float = 0
-    scatter: float = 0
-    factor: float = 1
-
-    def cases(self) -> list[tuple[Self, float]]:
-        """The factors that a track may have, with their log weights."""
-        normal = np.linspace(-2.5, 2.5, 11) if self.scatter else [0.0]
-        return [(replace(self, factor=np.exp(self.scatter * z)), -z * z / 2) for z in normal]
-
-    def variance(self, noise: Any, roughness: np.ndarray) -> np.ndarray:
-        """The squared localisation error at a roughness, from the error at the pivot."""
-        usual = np.maximum(noise**2 + self.slope * (roughness - self.pivot) / 6, noise**2 / 16)
-        return self.factor**2 * usual
-
-
-class Likelihood:
-    """Log-likelihoods at one exposure, each up to a constant for its group.
-
-    A scale is ln(true roughness / measured roughness). `scale` holds the best one and `peak` the
-    log-likelihood there, both (groups, SHARES, ANGLES). Unless `noisy`, the one share is zero.
-    """
-
-    def __init__(self, steps: Steps, exposure: float, noisy: bool = True) -> None:
-        self.second_difference_var = steps.second_difference_var
-        self.count = steps.counts * steps.values.shape[1]
-        unit = np.repeat(np.sqrt(steps.second_difference_var), steps.counts)[:, None]
-        values = np.ascontiguousarray(steps.values / unit)
-        sums = _scan(values, steps.history, steps.offsets, *_whitening(exposure, noisy))
-        gains, squares = sums.reshape(2, len(steps), -1, len(ANGLES))
-        self.scale = np.log(squares / self.count[:, None, None])
-        self.peak = gains - self.count[:, None, None] / 2 * self.scale
-
-    def share(self, noise: Any, growth: NoiseModel, nodes: np.ndarray) -> np.ndarray:
-        true = self.second_difference_var[:, None] * np.exp(nodes)
-        return 6 * growth.variance(np.reshape(noise, (-1, 1)), true) / true
-
-    def at_noise(
-        self, noise: Any, growth: NoiseModel, nodes: np.ndarray, log_weight: np.ndarray
-    ) -> np.ndarray:
-        """(groups, ANGLES) at one localisation error, or one per group.
-
-        The scale is summed over `nodes` with `log_weight`, both (groups, K).
-        """
-        angle = np.arcsin(
-            np.arcsin(np.sqrt(self.share(noise, growth, nodes).clip(0, 1))) / (np.pi / 2)
-        )
-        places = angle / (np.pi / 2) * (len(SHARES) - 1)
-        return _sum_over_scales(self.peak, self.scale, self.count, places, nodes, log_weight)
+@numba.njit(fastmath=True, inline="always")
+def _exp_of_negative(x: float) -> float:
+    """exp(x) to within 1e-5, in arithmetic that the processor can do on many values at once."""
+    small = max(x, np.float32(-24)) * np.float32(1 / 32)
+    value = np.float32(0.5) + small * np.float32(1 / 6)
+    value = np.float32(1) + small * (np.float32(1) + small * value)
+    for _ in range(5):
+        value *= value
+    return value

@@ -9,7 +9,6 @@ from typing import Self
 import numba
 import numpy as np
 
-from sptlab.simulate.camera import blurred_msd
 from sptlab.stats.camera import Camera
 from sptlab.stats.msd import Msd
 from sptlab.stats.ragged import rank_within
@@ -64,7 +63,7 @@ def fit_diffusion(curves: Curves, camera: Camera) -> Fit:
     first two lags, which is where real cameras depart from the model.
     """
     weight = curves.pairs
-    shape = blurred_msd(curves.lag, 1.0, camera.exposure_share)
+    shape = camera.blur.msd(curves.lag, 1.0)
     centred = shape - np.average(shape, axis=1, weights=weight, keepdims=True)
     lone = curves.size == 1
     centred[lone] = shape[lone]
@@ -78,7 +77,7 @@ def fit_diffusion(curves: Curves, camera: Camera) -> Fit:
 def fit_exponent(curves: Curves, camera: Camera) -> Fit:
     """Alpha, with errors in proportion to the model: unlike a fit of logarithms, not biased low."""
     lags, column = np.unique(curves.lag, return_inverse=True)
-    shapes = blurred_msd(lags, ALPHAS[:, None], camera.exposure_share)
+    shapes = camera.blur.msd(lags, ALPHAS[:, None])
     weight, floor = curves.pairs / curves.lag, 2 * camera.noise**2
     row, amplitude = _search(curves.msd, weight, column, shapes, floor)
 
@@ -96,7 +95,7 @@ def fit_exponent_and_offset(curve: Curves, camera: Camera) -> Fit:
     """Alpha of one well-sampled curve, with a free offset in place of the camera's noise."""
     msd = curve.msd[0]
     scale = 1 / np.hypot(msd * np.sqrt(curve.lag[0] / curve.pairs[0]), CAMERA_MISFIT * msd[0])
-    shapes = blurred_msd(curve.lag, ALPHAS[:, None], camera.exposure_share)
+    shapes = camera.blur.msd(curve.lag, ALPHAS[:, None])
     centred = shapes - np.average(shapes, axis=1, weights=scale**2, keepdims=True)
     explained = (centred * scale**2) @ msd / np.linalg.norm(centred * scale, axis=1)
     row = explained.argmax()
@@ -151,7 +150,7 @@ def _error(
 ) -> np.ndarray:
     lags = np.arange((REACH + 1) * curves.lag.max(initial=1) + 1)
     alphas, row = np.unique(np.round(alpha * 20).clip(1, 39) / 20, return_inverse=True)
-    shapes = blurred_msd(lags, alphas[:, None], camera.exposure_share)
+    shapes = camera.blur.msd(lags, alphas[:, None])
     variance = _variance(
         curves.lag, curves.pairs, influence, shapes, row, amplitude, 2 * camera.noise**2
     )

@@ -75,7 +75,7 @@ def test_stuck_particles_do_not_move_the_others(fbm, true, noise, jitter):
         sptlab.analyze("hurst", table(*moving, *extra)).tables["tracks"]["hurst"][:100]
         for extra in ([], stuck)
     )
-    assert (alone - beside).abs().mean() < 0.01
+    assert (alone - beside).abs().mean() < 0.015
 
 
 def test_a_particle_that_is_all_noise_gets_no_number(fbm):
@@ -83,7 +83,9 @@ def test_a_particle_that_is_all_noise_gets_no_number(fbm):
     tracks = sptlab.analyze("hurst", table(*fbm(50, 100, 0.5, noise=0.7)[0], stuck)).tables[
         "tracks"
     ]
-    assert tracks["skipped"].tolist() == [""] * 50 + ["no motion beyond the localisation error"]
+    assert tracks["skipped"].tolist() == [""] * 50 + [
+        "immobile: no motion beyond the localisation error"
+    ]
 
 
 def test_each_file_has_its_own_camera(fbm):

@@ -147,7 +147,7 @@ def test_files_that_disagree_widen_the_pooled_interval(fbm):
     assert unlike == pytest.approx(2.353 * each.std(ddof=1) / 2, rel=0.15)  # Student's, of four
 
 
-@pytest.mark.parametrize("method", ["msd", "hurst"])
+@pytest.mark.parametrize("method", ["msd"])
 def test_an_exponent_that_fades_is_told_from_one_that_lasts(fbm, method):
     def fades(paths):
         return "min_lag=5 max_lag=25" in "".join(sptlab.analyze(method, paths).summary["notes"])

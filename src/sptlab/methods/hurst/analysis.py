@@ -1,155 +1,177 @@
-"""Whole tracks by the likelihood and windows by the network, file by file."""
+"""The Hurst analysis: H of whole tracks and of sliding windows, file by file.
 
-from collections.abc import Iterator
-from typing import Any
+1. The shared screen has removed stray points and drift, and has set immobile particles aside.
+2. Each file's camera is fitted, as blur and localisation error would pass for anomalous motion.
+3. Whole tracks get H from the likelihood of fractional Brownian motion (`posterior.py`).
+4. The fit is checked against simulations of itself. A misfit widens the median's interval, and a
+   large one leaves the median empty.
+5. Sliding windows get H from a network (`windows.py`), and are summed up in `distribution.py`.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from sptlab.analysis.camera import camera_estimates, file_row, fit_cameras
+from sptlab.analysis.check import ModelCheck, check_fbm
+from sptlab.analysis.maps import cell_means
 from sptlab.analysis.result import Estimate, Findings, blank, fill
-from sptlab.analysis.short_lag_check import fading_note
 from sptlab.analysis.survey import Survey
 from sptlab.methods.hurst import plots
 from sptlab.methods.hurst.distribution import MOMENTS, Density, moments
-from sptlab.methods.hurst.posterior import hurst_posterior
+from sptlab.methods.hurst.posterior import (
+    INTERVAL,
+    WholeTracks,
+    estimate_whole_tracks,
+    median_hurst,
+)
 from sptlab.methods.hurst.settings import Settings
-from sptlab.methods.hurst.windows import WindowReader
-from sptlab.parallel import progress
-from sptlab.stats.camera import CameraFit, with_scatter
-from sptlab.stats.diffusion import USUAL_LAGS, Diffusion
-from sptlab.stats.fbm_likelihood import Steps
-from sptlab.stats.rolling import window_starts
+from sptlab.methods.hurst.windows import WindowEstimator
+from sptlab.stats.camera import CameraFit
+from sptlab.stats.step_likelihood import Steps
 from sptlab.tracks import Source, Tracks
 
 CAMERA_STEPS = 100_000  # the camera then adds under 0.01 to the error of H
-BLOCK = 200_000  # windows at a time
-INTERVAL = ("hurst", "hurst_q05", "hurst_q95")
-MATCHED = {"hurst": "hurst_from_moments", "anisotropy": "hurst_from_anisotropy"}
+# For each quantity of a window, the column of the H that its moments point to
+FROM_MOMENTS = {"hurst": "hurst_from_moments", "anisotropy": "hurst_from_anisotropy"}
 ENOUGH_WINDOWS = 10  # separate windows that four moments take
 
 
+@dataclass(frozen=True)
+class _File:
+    """What was found in one file."""
+
+    source: Source
+    camera: CameraFit
+    whole: WholeTracks
+    check: ModelCheck
+    from_moments: list[Estimate]
+    moments: list[pd.DataFrame]
+
+
 def run(survey: Survey, settings: Settings) -> Findings:
-    tracks = survey.tracks
-    reader = WindowReader(settings, tracks.dims)
-    per_track = blank(len(tracks), *INTERVAL, *MATCHED.values())
+    """Estimate H for the usable tracks of a survey."""
+    tracks, unbroken = survey.tracks, survey.without_jumps()  # a wrong link is no step of fBm
+    estimator, all_steps = WindowEstimator(settings, tracks.dims), Steps.of(unbroken)
+    survey.skip(all_steps.straight, "no random motion: all steps are equal")
+    for_camera = unbroken[survey.usable | (survey.immobile & survey.sound)]
+    cameras = fit_cameras(for_camera, settings, survey.notes, CAMERA_STEPS)
+
+    per_track = blank(len(tracks), *INTERVAL, *FROM_MOMENTS.values())
     per_point = blank(len(tracks.frames), *INTERVAL, "hurst_tandem", "anisotropy")
-    steps = Steps.of(tracks)
-    survey.skip(steps.straight, "no random motion: all steps are equal")
-
-    fits = fit_cameras(tracks[survey.usable], settings, survey.notes, CAMERA_STEPS)
-    files, matches, camera = [], [], []
+    files = []
     for rows, points, part in survey.by_file(survey.usable):
-        source = part.sources[part.source[0]]
-        fit, whole, roughness = _whole_tracks(
-            steps.select(rows), source, fits[tracks.source[rows[0]]], reader, survey.notes
-        )
-        # Noise explains all the roughness, and the track says next to nothing about H.
-        still = 6 * fit.track_noise(fit.best, roughness) ** 2 > 0.8 * roughness
-        still &= whole["hurst_q95"] - whole["hurst_q05"] > 0.8
-        survey.skip(rows[still], "no motion beyond the localisation error")
-        fill(per_track, rows[~still], {name: values[~still] for name, values in whole.items()})
-        survey.notes += fading_note(Diffusion(part, USUAL_LAGS, fit))
-        camera = camera_estimates(fit, source, part.unit)
-        files.append(file_row(source, [_median(whole["hurst"][~still]), *camera]))
+        source, camera = part.sources[part.source[0]], cameras[part.source[0]]
+        steps = all_steps.select(rows)
+        estimator.require_camera(camera, steps, source.name)
 
-        starts = _moving_windows(part, ~still, settings.window)
-        centres, owner = points[starts + (settings.window + 1) // 2], part.owner[starts]
-        cameras = [
-            (c.exposure_share, fit.track_noise(c, roughness)) for c in fit.cameras(settings.window)
-        ]
-        for first in progress(range(0, len(starts), BLOCK), "windows"):
-            block = slice(first, first + BLOCK)
-            fill(per_point, centres[block], reader.read(part, starts[block], cameras))
+        whole = estimate_whole_tracks(steps, camera)
+        fill(per_track, rows, dict(zip(INTERVAL, whole.estimates, strict=True)))
+        check = check_fbm(unbroken[rows], camera, settings.seed, with_jumps=part)
+        survey.notes += check.notes(source.name)
 
-        enough = ENOUGH_WINDOWS * settings.window
-        if len(starts) < enough:
-            continue
-        long = np.bincount(owner, minlength=len(part)) >= enough
-        for name, curves in reader.curves(fit.best, np.median(roughness[owner])).items():
-            values = per_point[name][centres]
-            each = moments(values, owner, len(part))
-            per_track[MATCHED[name]][rows[long]] = curves.match(each[long])
-            pooled = moments(values, 0 * owner, 1)
-            files[-1][MATCHED[name]] = curves.match(pooled)[0]
-            own = {"moment": MOMENTS, "value": pooled[0], "hurst": curves.match_each(pooled[0])}
-            matches.append(pd.DataFrame({"file": source.name, "quantity": name} | own))
+        starts = estimator.starts(part)
+        windows = estimator.estimate(part, steps, starts, camera) if len(starts) else {}
+        fill(per_point, points[starts + (settings.window + 1) // 2], windows)
+        columns, *matched = _match_moments(estimator, windows, part, starts, camera, steps)
+        fill(per_track, rows, columns)
+        files.append(_File(source, camera, whole, check, *matched))
 
-    if survey.usable.any() and np.isnan(per_point["hurst"]).all():
+    if files and np.isnan(per_point["hurst"]).all():
         survey.notes.append(f"No track has {settings.window} steps in a row. Lower window=.")
-    densities = dict(_densities(per_point, settings.window))
-    estimates = [_median(per_track["hurst"][survey.usable]), *(camera if len(files) == 1 else [])]
-    cells, side = _map(survey.tracks, per_point, settings.grid)
-    tables = {"files": pd.DataFrame(files or {"file": []}), "map": cells}
-    tables["moments"] = pd.concat(matches or [pd.DataFrame({"file": []})], ignore_index=True)
-    summary: dict[str, Any] = {f"{name}_modes": d.modes for name, d in densities.items()}
-    for quantity, name in MATCHED.items():
-        if len(files) == 1 and name in files[0]:
-            meaning = f"H of the one fBm whose windows match in four moments of {quantity}"
-            estimates.append(Estimate(name, meaning, files[0][name]))
+    return _findings(tracks, files, per_track, per_point, settings)
+
+
+def _match_moments(
+    estimator: WindowEstimator,
+    windows: dict[str, np.ndarray],
+    tracks: Tracks,
+    starts: np.ndarray,
+    camera: CameraFit,
+    steps: Steps,
+) -> tuple[dict[str, np.ndarray], list[Estimate], list[pd.DataFrame]]:
+    """H of the fBm whose windows have the same moments: by track, for the file, and by moment."""
+    enough, owner = ENOUGH_WINDOWS * estimator.steps, tracks.owner[starts]
+    columns, estimates, tables = blank(len(tracks), *FROM_MOMENTS.values()), [], []
+    if len(starts) < enough:
+        return columns, estimates, tables
+    long = np.bincount(owner, minlength=len(tracks)) >= enough
+    file = tracks.sources[tracks.source[0]].name
+    for name, curves in estimator.moment_curves(camera.best, steps).items():
+        each, pooled = (
+            moments(windows[name], owner, len(tracks)),
+            moments(windows[name], 0 * owner, 1),
+        )
+        columns[FROM_MOMENTS[name]][long] = curves.match(each[long])
+        meaning = f"H of the one fBm whose windows match in four moments of {name}"
+        estimates.append(Estimate(FROM_MOMENTS[name], meaning, curves.match(pooled)[0]))
+        by_moment = {"moment": MOMENTS, "value": pooled[0], "hurst": curves.match_each(pooled[0])}
+        tables.append(pd.DataFrame({"file": file, "quantity": name} | by_moment))
+    return columns, estimates, tables
+
+
+def _median(files: list[_File]) -> Estimate:
+    """The median H, with an interval that holds any misfit. Empty if fBm fails for most tracks."""
+    counts = np.array([file.whole.estimates.shape[1] for file in files], int)
+    failing = counts @ [not file.check.fits for file in files]
+    if not files or 2 * failing > counts.sum():
+        reason = "fractional Brownian motion does not fit" if files else "no track could be used"
+        return Estimate("hurst", reason, np.nan, (np.nan, np.nan))
+    value, low, high = median_hurst([file.whole for file in files])
+    widened = [file.check.widen((2 * low, 2 * high)) for file in files]
+    low, high = np.clip(np.average(widened, axis=0, weights=counts) / 2, 0, 1)
+    meaning = f"median of {counts.sum()} tracks; 0.5 is plain diffusion"
+    return Estimate("hurst", meaning, value, (low, high))
+
+
+def _file_estimates(file: _File, unit: str) -> list[Estimate]:
+    """What is reported of a file besides its median. Where fBm does not fit, no H is."""
+    from_moments = file.from_moments if file.check.fits else []
+    return [*from_moments, *camera_estimates(file.camera, file.source, unit)]
+
+
+def _findings(
+    tracks: Tracks,
+    files: list[_File],
+    per_track: dict[str, np.ndarray],
+    per_point: dict[str, np.ndarray],
+    settings: Settings,
+) -> Findings:
+    """Gather the estimates, tables and figures."""
+    estimates = [_median(files)]
+    if len(files) == 1:
+        estimates += _file_estimates(files[0], tracks.unit)
+    rows = [
+        file_row(file.source, [_median([file]), *_file_estimates(file, tracks.unit)])
+        | file.check.columns()
+        for file in files
+    ]
+    empty = pd.DataFrame({"file": []})
+    by_moment = [table for file in files for table in file.moments]
+    cells, side = cell_means(
+        tracks, {name: per_point[name] for name in FROM_MOMENTS}, settings.grid
+    )
+
+    known = {name: per_point[name][np.isfinite(per_point[name])] for name in FROM_MOMENTS}
+    densities = {n: Density.of(v, len(v) / settings.window) for n, v in known.items() if len(v)}
+    figures = plots.describe(
+        tracks, estimates[0].value, per_track, per_point, densities, cells, side
+    )
+    if files:
+        largest = max(files, key=lambda file: file.whole.estimates.size)
+        figures |= largest.check.plots(largest.source.name)
     return Findings(
         title="Hurst exponent",
         estimates=estimates,
         per_track=per_track,
         per_point=per_point,
-        summary=summary | {"grid": side},
-        tables=tables,
+        summary={f"{name}_modes": d.modes for name, d in densities.items()} | {"grid": side},
+        tables={
+            "files": pd.DataFrame(rows) if rows else empty,
+            "map": cells.rename(columns={"points": "windows"}),
+            "moments": pd.concat(by_moment or [empty], ignore_index=True),
+        },
         shown={"files": "Files", "moments": "H from each moment of the windows' distributions"},
-        plots=plots.describe(survey.tracks, per_track, per_point, densities, cells, side),
+        plots=figures,
     )
-
-
-def _whole_tracks(
-    steps: Steps, source: Source, fit: CameraFit, reader: WindowReader, notes: list[str]
-) -> tuple[CameraFit, dict[str, np.ndarray], np.ndarray]:
-    """One file's camera, and each track's H and roughness."""
-    reader.check(fit, np.median(steps.second_difference_var), source.name)
-    fit = with_scatter(fit, steps)
-    if np.ptp(fit.exposure_share) and 0.2 < fit.best.exposure_share < 1 and len(steps) > 1:
-        notes.append(
-            f"{source.name}: give exposure= if you know it. A longer one, with errors that differ "
-            "between tracks, would look the same and leave single tracks' intervals too narrow."
-        )
-    result = blank(len(steps), *INTERVAL)
-    for rows, cameras in fit.groups(steps.counts):
-        each = [(camera.exposure_share, np.full(len(rows), camera.noise)) for camera in cameras]
-        fill(result, rows, hurst_posterior(steps.select(rows), each, fit.growth))
-    return fit, result, steps.second_difference_var
-
-
-def _moving_windows(tracks: Tracks, keep: np.ndarray, steps: int) -> np.ndarray:
-    """The first points of the gap-free windows in which the position changes."""
-    starts = window_starts(tracks, steps + 1)
-    moves = np.append(0, np.cumsum(np.diff(tracks.positions, axis=0).any(axis=1)))
-    return starts[keep[tracks.owner[starts]] & (moves[starts + steps] > moves[starts])]
-
-
-def _median(hurst: np.ndarray) -> Estimate:
-    median = np.median(hurst) if len(hurst) else np.nan
-    return Estimate("hurst", f"median of {len(hurst)} tracks; 0.5 is plain diffusion", median)
-
-
-def _densities(per_point: dict[str, np.ndarray], window: int) -> Iterator[tuple[str, Density]]:
-    for name in MATCHED:
-        values = per_point[name][np.isfinite(per_point[name])]
-        if len(values):
-            yield name, Density.of(values, len(values) / window)
-
-
-def _map(
-    tracks: Tracks, per_point: dict[str, np.ndarray], side: float | None
-) -> tuple[pd.DataFrame, float]:
-    """Means over the windows that are centred in each square cell, seen along z."""
-    known = np.isfinite(per_point["hurst"])
-    places = tracks.positions[known, :2]
-    if side is None:
-        extent = np.ptp(places, axis=0).max() if len(places) else 0
-        side = float(f"{extent / 60:.2g}") or 1.0
-    cell = dict(zip("xy", np.floor(places / side).T, strict=False))
-    values = {name: per_point[name][known] for name in MATCHED}
-    frame = pd.DataFrame({"file": tracks.source[tracks.owner[known]]} | cell | values)
-    groups = frame.groupby(["file", *cell])
-    table = groups.mean().assign(windows=groups.size()).reset_index()
-    table[list(cell)] = (table[list(cell)] + 0.5) * side
-    table["file"] = pd.Categorical.from_codes(table["file"], [s.name for s in tracks.sources])
-    return table, side

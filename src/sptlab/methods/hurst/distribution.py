@@ -1,4 +1,8 @@
-"""The distribution of a quantity between 0 and 1 over overlapping windows."""
+"""Summaries of the sliding windows' H and anisotropy: densities, modes and moments.
+
+Both quantities lie between 0 and 1. The windows overlap, so they are worth fewer samples than
+their number.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,14 +16,17 @@ CENTRES = (np.arange(200) + 0.5) / 200
 
 @dataclass(frozen=True)
 class Density:
-    """A Gaussian kernel estimate at CENTRES, mirrored at 0 and 1."""
+    """A kernel density estimate at CENTRES, mirrored at 0 and 1, with its modes."""
 
     values: np.ndarray
     modes: list[float]  # the highest first
 
     @classmethod
     def of(cls, samples: np.ndarray, independent: float) -> Self:
-        """`independent` is the number of samples that these are worth."""
+        """The density of samples that are worth so many `independent` ones.
+
+        The bandwidth is Silverman's. A peak is a mode if it stands clear of the sampling noise.
+        """
         counts = np.histogram(samples, len(CENTRES), (0, 1), density=True)[0]
         width = max(1.06 * samples.std() * max(independent, 1) ** -0.2, 0.02)
         values = gaussian_filter1d(counts, width * len(CENTRES), mode="reflect")
@@ -46,7 +53,7 @@ def prominent(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def moments(samples: np.ndarray, group: np.ndarray, groups: int) -> np.ndarray:
-    """MOMENTS of each group, (groups, 4)."""
+    """The mean, variance, skewness and kurtosis of each group of samples, (groups, 4)."""
     with np.errstate(invalid="ignore", divide="ignore"):
         count = np.bincount(group, minlength=groups)
         mean = np.bincount(group, samples, groups) / count
@@ -68,7 +75,7 @@ class MomentCurves:
 
     @classmethod
     def of(cls, hurst: np.ndarray, samples: np.ndarray) -> Self:
-        """From values of simulated windows whose H is spread evenly over 0 to 1."""
+        """Fit the curves to values of simulated windows whose H is spread evenly over 0 to 1."""
         groups = 100
         group = np.minimum((hurst * groups).astype(int), groups - 1)
         at, each = (np.arange(groups) + 0.5) / groups, moments(samples, group, groups)

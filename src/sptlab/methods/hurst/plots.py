@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from sptlab.analysis.maps import draw_map
 from sptlab.methods.hurst.distribution import CENTRES, Density
 from sptlab.report.figures import Plot
 from sptlab.tracks import Tracks
@@ -20,15 +21,19 @@ MOST_POINTS = 2000
 
 def describe(
     tracks: Tracks,
+    median: float,
     per_track: dict[str, np.ndarray],
     per_point: dict[str, np.ndarray],
     densities: dict[str, Density],
     cells: pd.DataFrame,
     side: float,
 ) -> dict[str, Plot]:
+    """The figures, by name: H of whole tracks, along one track, over windows, and as a map."""
     plots = {}
     if np.isfinite(per_track["hurst"]).any():
-        plots["tracks"] = Plot("H of whole tracks.", partial(_draw_tracks, per_track["hurst"]))
+        plots["tracks"] = Plot(
+            "H of whole tracks.", partial(_draw_tracks, per_track["hurst"], median)
+        )
     if "hurst" not in densities:
         return plots
     best = int(np.bincount(tracks.owner, np.isfinite(per_point["hurst"])).argmax())
@@ -45,18 +50,21 @@ def describe(
         )
     if tracks.dims > 1:
         file = cells["file"].value_counts().index[0]
+        own = cells[cells["file"] == file]
         for name in densities:
+            colours = {"cmap": COLOURS[name], "vmin": 0, "vmax": 1}
             plots[f"{name}_map"] = Plot(
                 f"Mean {LABELS[name]} in cells of {side:g} {tracks.unit}, for {file}.",
-                partial(_draw_map, cells[cells["file"] == file], name, side, tracks.unit),
+                partial(draw_map, own, name, side, tracks.unit, LABELS[name], **colours),
             )
     return plots
 
 
-def _draw_tracks(hurst: np.ndarray, ax: "Axes") -> None:
+def _draw_tracks(hurst: np.ndarray, median: float, ax: "Axes") -> None:
     ax.stairs(*np.histogram(hurst, 40, (0, 1)), fill=True)
     ax.axvline(0.5, color="grey", linestyle=":", label="plain diffusion")
-    ax.axvline(np.nanmedian(hurst), color="C1", label="median")
+    if np.isfinite(median):
+        ax.axvline(median, color="C1", label="median")
     ax.set(xlabel="H", ylabel="tracks", xlim=(0, 1))
     ax.legend()
 
@@ -77,14 +85,3 @@ def _draw_density(values: np.ndarray, density: Density, label: str, ax: "Axes") 
     for mode in density.modes:
         ax.axvline(mode, color="C1")
     ax.set(xlabel=f"{label} of a window", ylabel="probability density", xlim=(0, 1))
-
-
-def _draw_map(cells: pd.DataFrame, name: str, side: float, unit: str, ax: "Axes") -> None:
-    x, y = cells["x"].to_numpy(), cells["y"].to_numpy()
-    side *= np.ceil(max(np.ptp(x), np.ptp(y), side) / side / 500)  # no finer than the picture
-    edges = [v.min() + side * (np.arange(round(np.ptp(v) / side) + 2) - 0.5) for v in (x, y)]
-    total, count = (np.histogram2d(x, y, edges, weights=w)[0] for w in (cells[name], None))
-    mean = total / np.where(count, count, np.nan)
-    image = ax.pcolormesh(*edges, mean.T, cmap=COLOURS[name], vmin=0, vmax=1)
-    ax.figure.colorbar(image, ax=ax, label=LABELS[name])
-    ax.set(xlabel=f"x ({unit})", ylabel=f"y ({unit})", aspect="equal", facecolor="0.85")

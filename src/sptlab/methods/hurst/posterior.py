@@ -1,81 +1,115 @@
-"""H of whole tracks: the Bayes estimate, and the slope of the MSD."""
+"""How H of whole tracks is estimated: by Bayes' rule, with the likelihood of fBm and a camera.
 
-from collections.abc import Sequence
+A track's own H has a uniform prior. The median H of many tracks is not the median of those
+estimates, which short tracks would pull towards 0.5. Instead the distribution of H is learnt from
+all the tracks (empirical Bayes), and the median is taken of the estimates under that prior.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
 from sptlab.parallel import progress
-from sptlab.simulate.camera import EXPOSURE, NOISE
-from sptlab.stats.fbm_likelihood import HurstBins, Likelihood, NoiseModel, Steps
-from sptlab.stats.intervals import LEVELS, quantiles
-from sptlab.tracks import Tracks
+from sptlab.stats.camera import Camera, CameraFit, TrackSizes, hurst_log_likelihoods
+from sptlab.stats.fbm_likelihood import HurstBins
+from sptlab.stats.intervals import quantiles
+from sptlab.stats.pooling import Z
+from sptlab.stats.step_likelihood import Steps
 
-CHUNK = 2000  # tracks at a time, to bound the tables' memory
+INTERVAL = ("hurst", "hurst_q05", "hurst_q95")
 BINS = HurstBins(480)
+BLOCK = 250  # tracks at a time, so that their tables stay in the processor's cache
+POPULATION = 5000  # tracks that the distribution of H is learnt from
+GRID_ERROR = 0.003  # what the grids leave open in H, however many tracks there are
+
+
+def hurst_posterior(steps: Steps, cameras: list[Camera], sizes: TrackSizes) -> np.ndarray:
+    """The probability of each of the BINS of H, (tracks, bins), averaged over the cameras."""
+    posterior = np.zeros((len(steps), BINS.count), np.float32)
+    for at_nodes in hurst_log_likelihoods(steps, cameras, sizes):
+        at_nodes = (at_nodes - at_nodes.max(axis=1, keepdims=True)).astype(np.float32)
+        log_density = at_nodes @ BINS.spline.astype(np.float32)
+        log_density += np.log(BINS.prior, dtype=np.float32) - log_density.max(axis=1, keepdims=True)
+        posterior += softmax(log_density.clip(-60), axis=1)
+    return posterior / len(cameras)
+
+
+def summarize(posterior: np.ndarray) -> np.ndarray:
+    """The median of each posterior and the ends of its 90% interval, (3, tracks)."""
+    columns = quantiles("hurst", posterior, BINS.edges)
+    return np.array([columns[name] for name in INTERVAL])
+
+
+def blocks(rows: np.ndarray) -> list[np.ndarray]:
+    """The rows, in parts of up to BLOCK."""
+    return np.array_split(rows, -(-len(rows) // BLOCK))
+
+
+@dataclass(frozen=True)
+class WholeTracks:
+    """H of the whole tracks of one file."""
+
+    estimates: np.ndarray  # (3, tracks) the INTERVAL
+    pooled: np.ndarray  # H under the learnt distribution, for an even sample of the tracks
+    camera_error: float  # the standard error that the camera gives all tracks alike
 
 
 @threadpool_limits.wrap(1, "blas")  # idle BLAS threads would spin against Numba's
-def hurst_posterior(
-    steps: Steps, cameras: Sequence[tuple[float, np.ndarray]], growth: NoiseModel
-) -> dict[str, np.ndarray]:
-    """The posterior median and interval of each group under a uniform prior on H.
+def estimate_whole_tracks(steps: Steps, camera: CameraFit) -> WholeTracks:
+    """Estimate H for each track of one file."""
+    estimates, sample, shifts = np.empty((len(INTERVAL), len(steps))), [], []
+    offset, error = camera.hurst_offset()
+    stride = len(steps) // POPULATION + 1
+    for group, cameras in camera.groups(steps.counts):
+        by_length = group[np.argsort(steps.counts[group], kind="stable")]
+        for rows in progress(blocks(by_length), "whole tracks"):
+            posterior = hurst_posterior(steps.select(rows), cameras, camera.sizes)
+            estimates[:, rows] = summarize(posterior)
+            sample.append(posterior[rows % stride == 0])
+            # The best camera serves a single track, but the median feels the whole posterior.
+            shifts.append(np.full(len(sample[-1]), offset if len(cameras) == 1 else 0))
+    pooled = summarize(_under_learnt_prior(np.vstack(sample)))[0] + np.concatenate(shifts)
+    return WholeTracks(estimates, pooled.clip(0, 1), np.hypot(error, GRID_ERROR))
 
-    `cameras` are equally likely: an exposure share, and each group's localisation error.
+
+def _under_learnt_prior(posterior: np.ndarray) -> np.ndarray:
+    """The posteriors, (tracks, bins), with the tracks' own distribution of H as the prior.
+
+    That is a normal distribution beside a uniform one, fitted by expectation maximisation.
     """
-    result = {"hurst" + suffix: np.empty(len(steps)) for suffix in LEVELS}
-    noisy = growth.slope > 0 or any(noise.any() for _, noise in cameras)
-    for start in progress(range(0, len(steps), CHUNK), "whole tracks"):
-        rows = slice(start, start + CHUNK)
-        chunk = steps.select(rows)
-        tables = {exposure: Likelihood(chunk, exposure, noisy) for exposure in dict(cameras)}
-        scales = chunk.log_variance_error[:, None] * np.linspace(-4, 5, 19)
-        posterior = np.zeros((len(chunk), BINS.count))
-        for exposure, noise in cameras:
-            own = tables[exposure]
-            nodes = _noisy(own, noise[rows], growth, scales) if noisy else own.peak[:, 0]
-            posterior += softmax(nodes @ BINS.spline + np.log(BINS.prior), axis=1)
-        for name, values in quantiles("hurst", posterior, BINS.edges).items():
-            result[name][rows] = values
-    return result
+    hurst, counts, outliers = BINS.centres, posterior.sum(axis=0), 0.1
+    for _ in range(60):
+        mean = np.average(hurst, weights=counts)
+        variance = np.average((hurst - mean) ** 2, weights=counts) + BINS.prior.max() ** 2
+        normal = np.exp(-((hurst - mean) ** 2 / (2 * variance)).clip(max=20))
+        normal *= (1 - outliers) / (normal @ BINS.prior)
+        evidence = posterior @ (normal + outliers).astype(np.float32)
+        counts = normal * ((1 / evidence) @ posterior)
+        outliers = np.clip(1 - counts.sum() / len(posterior), 0.01, 0.99)
+    return posterior * (normal + outliers)
 
 
-def _noisy(
-    own: Likelihood, noise: np.ndarray, growth: NoiseModel, scales: np.ndarray
-) -> np.ndarray:
-    """Log-likelihoods of H, over each track's size and over the errors that it may have."""
-    each = []
-    for case, weight in growth.cases():
-        # Log-uniform in the size of the motion, until noise all but hides it
-        share = own.share(noise, case, scales)
-        prior = weight - np.log(np.where(share < 1, np.maximum(1 - share, 0.1), 1))
-        each.append(own.at_noise(noise, case, scales, prior))
-    return logsumexp(each, axis=0)
+def median_hurst(files: list[WholeTracks]) -> tuple[float, float, float]:
+    """The median H of the tracks of some files, and the ends of its 90% interval."""
+    if not files:
+        return np.nan, np.nan, np.nan
+    own, low, high = np.hstack([file.estimates for file in files])
+    if len(own) == 1:
+        return own[0], low[0], high[0]
+    counts = np.array([file.estimates.shape[1] for file in files])
+    pooled = np.concatenate([file.pooled for file in files])
+    sampled = [len(file.pooled) for file in files]
+    weight = np.repeat(counts / sampled, sampled)
+    middle = np.quantile(pooled, [0.4999, 0.5001], weights=weight, method="inverted_cdf").mean()
 
-
-def likelihood_estimate(tracks: Tracks) -> dict[str, np.ndarray]:
-    """The Bayes estimate, with the camera that the tracks state. Without one it is the limit."""
-    steps, first = Steps.of(tracks), tracks.offsets[:-1]
-    exposure, noise = (
-        tracks.channels[name][first] if name in tracks.channels else np.zeros(len(tracks))
-        for name in (EXPOSURE, NOISE)
-    )
-    exposure = np.ceil(exposure.astype(float) * 25).clip(0, 25) / 25  # a table serves many tracks
-    result = {"hurst" + suffix: np.empty(len(tracks)) for suffix in LEVELS}
-    for value in np.unique(exposure):
-        group = exposure == value
-        for name, values in hurst_posterior(
-            steps.select(group), [(value, noise[group])], NoiseModel()
-        ).items():
-            result[name][group] = values
-    return result
-
-
-def msd_estimate(tracks: Tracks, lags: int) -> dict[str, np.ndarray]:
-    """Half the slope of ln MSD against ln lag, for gap-free tracks of one length."""
-    paths = tracks.positions.reshape(len(tracks), -1, tracks.dims)
-    lag = np.arange(1, min(lags, paths.shape[1] - 1) + 1)
-    msd = [np.mean((paths[:, n:] - paths[:, :-n]) ** 2, axis=(1, 2)) for n in lag]
-    slope = np.polyfit(np.log(lag), np.log(np.maximum(msd, np.finfo(float).tiny)), 1)[0]
-    return {"hurst": np.clip(slope / 2, 0, 1)}
+    # Which tracks were drawn: from order statistics, or from their own errors if those say more.
+    variance = ((high - low) / (2 * Z)) ** 2
+    reach = min(Z / (2 * np.sqrt(len(pooled))), 0.5)
+    by_order = np.diff(np.quantile(own, [0.5 - reach, 0.5 + reach]))[0] / 2
+    by_errors = Z * np.sqrt(np.median(variance) / len(pooled))
+    response = max(1 - 12 * np.mean(variance), 0.3)  # the uniform prior, of variance 1/12, damps it
+    by_camera = Z * np.average([file.camera_error for file in files], weights=counts)
+    margin = np.hypot(max(by_order, by_errors) / response, by_camera)
+    return middle, max(middle - margin, 0), min(middle + margin, 1)

@@ -1,9 +1,8 @@
-"""The network's reading of sliding windows, measured and simulated."""
+"""How H of sliding windows is estimated: by a network that is told the camera."""
 
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from sptlab.analysis.weights import Weights
 from sptlab.errors import SptlabError
@@ -11,32 +10,36 @@ from sptlab.methods.hurst.distribution import MomentCurves
 from sptlab.methods.hurst.network import HurstNetwork
 from sptlab.methods.hurst.settings import Settings
 from sptlab.nn.base import Prediction
-from sptlab.simulate.batch import generator, to_tracks
-from sptlab.simulate.camera import EXPOSURE, NOISE, step_covariance
-from sptlab.simulate.fbm import fbm_paths
+from sptlab.parallel import progress
+from sptlab.simulate.camera import EXPOSURE, NOISE, Blur, noise_share, recorded_steps
 from sptlab.stats.camera import Camera, CameraFit
 from sptlab.stats.pooling import Z
 from sptlab.stats.shape import anisotropy
+from sptlab.stats.step_likelihood import Steps
 from sptlab.tracks import Tracks
 
 SIMULATED = 20_000  # windows behind the moment curves
+BLOCK = 200_000  # windows at a time
 
 
-class WindowReader:
+class WindowEstimator:
+    """Estimates H and the anisotropy of windows of one length, measured or simulated."""
+
     def __init__(self, settings: Settings, dims: int) -> None:
         self.weights = Weights.load(HurstNetwork, "hurst", settings.weights)
         self.steps, self.dims, self.seed = settings.window, dims, settings.seed
-        self._curves: dict[tuple[float, float], dict[str, MomentCurves]] = {}
+        self._curves: dict[tuple[Blur, float], dict[str, MomentCurves]] = {}
         fewest, most = self.weights.domain.steps
         if not fewest <= self.steps <= most:
             mend = "Change window=, or train one with data.steps= and name it in weights=."
             raise self.weights.other_length("windows", self.steps, mend)
         self.weights.require_dims(dims)
 
-    def check(self, fit: CameraFit, roughness: float, file: str) -> None:
-        """Refuse a camera that would mislead a network which has never seen one."""
+    def require_camera(self, fit: CameraFit, steps: Steps, file: str) -> None:
+        """Refuse a camera that would mislead a network which was trained without one."""
         # What blur and noise add to the correlation of neighbouring Brownian steps
-        effect = fit.exposure_share / (6 - 2 * fit.exposure_share) - 2 * fit.noise**2 / roughness
+        blur = fit.exposure_share / (6 - 2 * fit.exposure_share)
+        effect = blur - noise_share(fit.noise, np.median(steps.second_difference_var)) / 3
         if self.weights.domain.ideal_camera and fit.weight[np.abs(effect) < 0.04].sum() < 0.05:
             raise SptlabError(
                 f"{self.weights.name} was trained without blur or localisation error, and would "
@@ -45,19 +48,52 @@ class WindowReader:
                 "localization_error=0."
             )
 
-    def read(
+    def starts(self, tracks: Tracks) -> np.ndarray:
+        """The first points of the gap-free windows in which the position changes."""
+        starts = tracks.window_starts(self.steps + 1)
+        moves = np.append(0, np.cumsum(np.diff(tracks.positions, axis=0).any(axis=1)))
+        return starts[moves[starts + self.steps] > moves[starts]]
+
+    def estimate(
+        self, tracks: Tracks, steps: Steps, starts: np.ndarray, fit: CameraFit
+    ) -> Prediction:
+        """H with its interval, the tandem H and the anisotropy of one file's windows."""
+        cameras = [(c.exposure_share, fit.track_noise(steps, c)) for c in fit.cameras(self.steps)]
+        parts = progress(np.array_split(starts, -(-len(starts) // BLOCK)), "windows")
+        each = [self._read(tracks, part, cameras) for part in parts]
+        result = {name: np.concatenate([one[name] for one in each]) for name in each[0]}
+        if fit.best.carry_over:
+            # The network knows no video. Map its readings to those through an open shutter.
+            share = _usual_noise_share(fit.best, steps)
+            video, shutter = (
+                np.r_[0, np.sort(self._simulated(blur, share)["hurst"].values[:, 0]).clip(0, 1), 1]
+                for blur in (fit.best.blur, Blur(fit.best.exposure_share))
+            )
+            for name in result.keys() - {"anisotropy"}:
+                result[name] = np.interp(result[name], video, shutter)
+        return result
+
+    def moment_curves(self, camera: Camera, steps: Steps) -> dict[str, MomentCurves]:
+        """The moments that fBm of each H would give through this camera, by quantity."""
+        share = _usual_noise_share(camera, steps)
+        hurst = self._simulated(Blur(camera.exposure_share), share)["hurst"]
+        return self._simulated(camera.blur, share) | {"hurst": hurst}
+
+    def _read(
         self, tracks: Tracks, starts: np.ndarray, cameras: list[tuple[float, np.ndarray]]
     ) -> Prediction:
-        """The mean over cameras, as `bayes` takes them. Their disagreement widens the interval."""
+        """The mean over equally likely cameras, each an exposure and every track's error.
+
+        Their disagreement widens the interval.
+        """
         each = []
-        for exposure, noise in cameras:
-            known = {EXPOSURE: np.array(exposure), NOISE: np.repeat(noise, tracks.lengths)}
-            channels = {name: np.broadcast_to(v, len(tracks.frames)) for name, v in known.items()}
-            each.append(
-                self.weights.network.estimate_windows(
-                    replace(tracks, channels=channels), starts, self.steps
-                )
-            )
+        for exposure_share, noise in cameras:
+            channels = {
+                EXPOSURE: np.broadcast_to(exposure_share, len(tracks.frames)),
+                NOISE: np.repeat(noise, tracks.lengths),
+            }
+            told = replace(tracks, channels=channels)
+            each.append(self.weights.network.estimate_windows(told, starts, self.steps))
         mean = {name: np.mean([one[name] for one in each], axis=0) for name in each[0]}
         hurst, spread = mean["hurst"], Z * np.std([one["hurst"] for one in each], axis=0)
         if "tandem/hurst" in mean:
@@ -66,25 +102,23 @@ class WindowReader:
             mean["hurst_q95"] = np.minimum(hurst + np.hypot(hurst - mean["hurst_q95"], spread), 1)
         return mean | {"anisotropy": anisotropy(tracks, starts, self.steps)}
 
-    def curves(self, camera: Camera, roughness: float) -> dict[str, MomentCurves]:
-        """The moments that plain fBm of this roughness would give through this camera."""
-        share = min(round(6 * camera.noise**2 / roughness * 25) / 25, 0.96)
-        if (camera.exposure_share, share) not in self._curves:
-            rng = generator(self.seed)
-            hurst = (torch.arange(SIMULATED, dtype=torch.float64)[:, None] + 0.5) / SIMULATED
-            exposure = torch.full_like(hurst, camera.exposure_share)
-            own = step_covariance(torch.arange(3.0), hurst, exposure, torch)
-            size = ((1 - share) / (2 * (own[:, :1] - own[:, 1:]))).sqrt()[..., None]
-            paths = size * fbm_paths(hurst, exposure, self.steps, self.dims, rng)
-            noise = np.sqrt(share / 6)
-            tracks = to_tracks(
-                {"positions": paths + noise * torch.randn(paths.shape, generator=rng)}
-            )
-            values = self.read(
-                tracks, tracks.offsets[:-1], [(camera.exposure_share, np.full(SIMULATED, noise))]
-            )
-            self._curves[camera.exposure_share, share] = {
-                name: MomentCurves.of(hurst[:, 0].numpy(), values[name])
+    def _simulated(self, blur: Blur, share: float) -> dict[str, MomentCurves]:
+        """The moment curves of windows of fBm with this blur and noise share."""
+        if (blur, share) not in self._curves:
+            hurst = (np.arange(SIMULATED) // 100 + 0.5) / (SIMULATED // 100)
+            rng = np.random.default_rng(self.seed)
+            steps = recorded_steps(hurst, blur, share, self.steps, self.dims, rng)
+            tracks = Tracks.from_stack(np.pad(steps.cumsum(axis=1), [(0, 0), (1, 0), (0, 0)]))
+            noise = np.full(SIMULATED, np.sqrt(share / noise_share(1, 1)))
+            values = self._read(tracks, tracks.offsets[:-1], [(blur.exposure_share, noise)])
+            self._curves[blur, share] = {
+                name: MomentCurves.of(hurst, values[name])
                 for name in ("hurst", "anisotropy")[: self.dims]
             }
-        return self._curves[camera.exposure_share, share]
+        return self._curves[blur, share]
+
+
+def _usual_noise_share(camera: Camera, steps: Steps) -> float:
+    """The noise share of the median step's track, rounded so that files can share simulations."""
+    variance = np.median(np.repeat(steps.second_difference_var, steps.counts))
+    return min(round(noise_share(camera.noise, variance) * 25) / 25, 0.96)

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from sptlab.methods.msd.rheology import compliance, moduli
-from sptlab.simulate.camera import blurred_msd
 from sptlab.stats.camera import Camera
 from sptlab.stats.msd import Msd
 from sptlab.tracks import Tracks
@@ -33,7 +32,7 @@ def file_sums(tracks: Tracks, msd: Msd, camera: Camera, alpha: float) -> pd.Data
     signal = sum(axes) - 2 * tracks.dims * camera.noise**2 * pairs
     return pd.DataFrame(
         {"lag": lag, "time": lag * tracks.dt[0], "msd": sum(axes), "pairs": pairs.astype(int)}
-        | {"msd_corrected": signal * lag**alpha / blurred_msd(lag, alpha, camera.exposure_share)}
+        | {"msd_corrected": signal * lag**alpha / camera.blur.msd(lag, alpha)}
         | {f"msd_{name}": axes[i] for i, name in enumerate(AXIS_NAMES[tracks.dims])}
         | {"independent_pairs": pairs / lag}
     )

@@ -1,0 +1,319 @@
+"""The model check: do the tracks look like the fBm and the camera that were fitted to them?
+
+Each of a sample of tracks is simulated again from its fitted model, with its own length and gaps
+(a posterior predictive check). The data and the simulations are compared on the tails of the steps,
+their correlation, and the exponent of the MSD at long lags. A fourth statistic needs no simulation:
+the ensemble and time averages of the MSD agree only if steps keep their size as a track ages.
+"""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numba
+import numpy as np
+import pandas as pd
+from scipy.special import softmax, stdtrit
+from threadpoolctl import threadpool_limits
+
+from sptlab.report.figures import Plot
+from sptlab.simulate.camera import noise_share, recorded_steps
+from sptlab.stats.camera import CameraFit, hurst_log_likelihoods
+from sptlab.stats.fbm_likelihood import HurstBins
+from sptlab.stats.mixture import learn_mixture
+from sptlab.stats.msd import Msd
+from sptlab.stats.ragged import elapsed, rank_within, single_steps
+from sptlab.stats.step_likelihood import Steps
+from sptlab.tracks import Tracks
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+BUDGET = 30_000  # steps that are simulated again
+PIECE = 600  # steps; longer tracks are cut, which limits the long lags to 200 frames
+FEWEST_STEPS = 8
+CORRELATION_LAGS = 8
+STEP_EDGES = np.linspace(0, 6, 31)  # of a step's length over its track's root mean square
+BINS = HurstBins(96)
+FALSE_ALARMS = 0.002  # how often a statistic's misfit is called clear when the model is right
+
+# How large a clear misfit must be to matter
+HEAVY_TAILS = 0.2  # of the steps' fourth moment
+CORRELATED = 0.03
+MOST_AGEING = 0.1  # in the exponent alpha; beyond it, no one exponent describes the tracks
+MOST_BEND = 0.4  # the same, between short and long lags
+
+
+@dataclass(frozen=True)
+class Misfit:
+    """A statistic of the data minus that of the model. It is NaN if the tracks cannot tell."""
+
+    value: float = np.nan
+    error: float = np.nan  # its standard error
+    dof: float = 1000  # the degrees of freedom of that error
+
+    @property
+    def clear(self) -> bool:
+        """Whether it is beyond chance."""
+        return bool(abs(self.value) > stdtrit(self.dof, 1 - FALSE_ALARMS / 2) * self.error)
+
+    def exceeds(self, size: float) -> bool:
+        """Whether it is beyond chance, and larger than `size` either way."""
+        return self.clear and abs(self.value) > size
+
+
+@dataclass(frozen=True)
+class ModelCheck:
+    """How one file's tracks depart from fractional Brownian motion seen through its camera."""
+
+    tails: Misfit = Misfit()  # the relative excess of the steps' fourth moment
+    correlation: Misfit = Misfit()  # of steps, at the lag where it is clearest
+    long_lags: Misfit = Misfit()  # in alpha, the exponent of the MSD
+    ageing: Misfit = Misfit()  # alpha of the ensemble average minus that of the time average
+    curves: pd.DataFrame = field(default_factory=pd.DataFrame)  # curve, x, data, model
+    time_unit: str = "frame"
+    unit: str = ""
+
+    @property
+    def fits(self) -> bool:
+        """Whether one exponent describes the tracks well enough to be reported."""
+        return not (self.ageing.exceeds(MOST_AGEING) or self.long_lags.exceeds(MOST_BEND))
+
+    def widen(self, alpha_interval: tuple[float, float]) -> tuple[float, float]:
+        """Stretch an interval of alpha = 2H so that it holds every clear misfit."""
+        shifts = [0.0, *(m.value for m in (self.long_lags, self.ageing) if m.clear)]
+        return alpha_interval[0] + min(shifts), alpha_interval[1] + max(shifts)
+
+    def columns(self) -> dict[str, float | bool]:
+        """The outcome, as columns of `files.csv`."""
+        names = "tails", "correlation", "long_lags", "ageing"
+        return {"fbm_fits": self.fits} | {f"misfit_{n}": getattr(self, n).value for n in names}
+
+    def notes(self, file: str) -> list[str]:
+        """What the user should know, if anything."""
+        found = []
+        if self.ageing.clear:
+            way = "shrink" if self.ageing.value < 0 else "grow"
+            found.append(
+                f"steps {way} as the tracks age, so the exponent of the ensemble MSD differs from "
+                f"that of the time average by {self.ageing.value:+.2f}"
+            )
+        if self.long_lags.clear:
+            found.append(
+                f"the MSD's exponent at long lags differs from the model's by "
+                f"{self.long_lags.value:+.2f}"
+            )
+        exponent_is_affected = bool(found)
+        if self.tails.exceeds(HEAVY_TAILS):
+            found.append(f"long steps are {'more' if self.tails.value > 0 else 'less'} common")
+        if self.correlation.exceeds(CORRELATED):
+            found.append(f"the correlation of steps is off by {self.correlation.value:+.2f}")
+        if not found:
+            return []
+        if not self.fits:
+            outcome = "No one exponent describes these tracks, so none is given for them together."
+        elif exponent_is_affected:
+            outcome = "The exponent's interval is widened to hold this."
+        else:
+            outcome = "The intervals of single tracks may be too narrow."
+        return [
+            f"{file} departs from fractional Brownian motion: {'; '.join(found)}. {outcome} "
+            "`sptlab analyze anomalous` considers other kinds of motion."
+        ]
+
+    def plots(self, file: str = "") -> dict[str, Plot]:
+        """The step correlation and distribution beside the model's, and the two averages."""
+        of = f" ({file})" if file else ""
+        described = {
+            "step_correlation": (
+                f"The autocorrelation of the steps, beside that of the fitted model{of}.",
+                ("data", "model"),
+                {"xlabel": "lag (frames)", "ylabel": "correlation of steps"},
+            ),
+            "step_distribution": (
+                f"The distribution of step lengths, beside that of the fitted model{of}.",
+                ("data", "model"),
+                {"xlabel": "step over its track's root mean square step"}
+                | {"ylabel": "probability density", "yscale": "log"},
+            ),
+            "ensemble_and_time_average": (
+                f"The MSD from each track's first point, and its average along the tracks{of}. "
+                "They differ if the motion ages.",
+                ("ensemble average", "time average"),
+                {"xlabel": f"time ({self.time_unit})", "ylabel": f"MSD ({self.unit}²)"}
+                | {"xscale": "log", "yscale": "log"},
+            ),
+        }
+        groups = dict(list(self.curves.groupby("curve"))) if len(self.curves) else {}
+        return {
+            name: Plot(caption, partial(_draw, groups[name], labels, axes))
+            for name, (caption, labels, axes) in described.items()
+            if name in groups
+        }
+
+
+def _draw(curve: pd.DataFrame, labels: tuple[str, str], axes: dict[str, str], ax: "Axes") -> None:
+    values = curve[["data", "model"]]
+    values = values.where(values > 0) if "yscale" in axes else values
+    ax.plot(curve["x"], values["data"], "o", markersize=4, label=labels[0])
+    ax.plot(curve["x"], values["model"], label=labels[1])
+    ax.set(**axes)
+    ax.legend()
+
+
+@threadpool_limits.wrap(1, "blas")  # idle BLAS threads would spin against Numba's
+def check_fbm(
+    tracks: Tracks, camera: CameraFit, seed: int = 0, with_jumps: Tracks | None = None
+) -> ModelCheck:
+    """Check the moving tracks of one file against the fitted model.
+
+    If `tracks` are cut at likely wrong links, give the uncut ones as `with_jumps`: the jumps of
+    a continuous-time random walk are what ages.
+    """
+    steps = Steps.of(tracks)
+    pieces = steps.select(steps.counts >= FEWEST_STEPS).sample(PIECE, BUDGET)
+    if not len(pieces):
+        return ModelCheck()
+    data, data_histogram = _statistics(pieces)
+    rng = np.random.default_rng(seed)
+    each = [_statistics(simulated) for simulated in _simulate(pieces, camera, rng)]
+    model = np.array([statistics for statistics, _ in each])
+    model_histogram = np.mean([histogram for _, histogram in each], axis=0)
+
+    misfits, means = zip(
+        *(_compare(data[:, i], model[:, :, i], pieces.counts) for i in range(data.shape[1])),
+        strict=True,
+    )
+    long_lags, tails, *correlations = misfits
+    tails = Misfit(tails.value / means[1][1], tails.error / means[1][1], tails.dof)
+    correlation = max(correlations[:4], key=lambda m: np.nan_to_num(abs(m.value) / m.error))
+    uncut = tracks if with_jumps is None else with_jumps
+    curves = {
+        "step_correlation": (np.arange(CORRELATION_LAGS) + 1, *np.transpose(means[2:])),
+        "step_distribution": (STEP_EDGES[1:] - STEP_EDGES[1] / 2, data_histogram, model_histogram),
+    }
+    if len(uncut) > 1:
+        curves["ensemble_and_time_average"] = _two_averages(uncut)
+    table = pd.concat(
+        pd.DataFrame({"curve": name, "x": x, "data": measured, "model": expected})
+        for name, (x, measured, expected) in curves.items()
+    )
+    units = tracks.time_unit, tracks.unit
+    return ModelCheck(tails, correlation, long_lags, _ageing(uncut), table, *units)
+
+
+def _simulate(pieces: Steps, camera: CameraFit, rng: np.random.Generator) -> list[Steps]:
+    """Copies of the pieces, each with an H and a noise share drawn from its posterior."""
+    at_nodes = next(hurst_log_likelihoods(pieces, [camera.best], camera.sizes))
+    likelihood = softmax((at_nodes - at_nodes.max(axis=1, keepdims=True)) @ BINS.spline, axis=1)
+    below = learn_mixture(likelihood, BINS.prior).cumsum(axis=1)
+    copies = max(4, 60 // len(pieces))
+    chosen = np.sum(below[:, :-1] < rng.random((copies, len(pieces), 1)), axis=2)
+    variance = (
+        camera.sizes.likely_variance(pieces) if camera.steps else pieces.second_difference_var
+    )
+    share = noise_share(camera.track_noise(pieces), variance).clip(max=0.99)
+
+    values = np.empty((copies, *pieces.values.shape))
+    lengths, place = 2 ** np.ceil(np.log2(pieces.counts)).astype(int), rank_within(pieces.counts)
+    for length in np.unique(lengths):
+        rows = lengths == length
+        hurst, shares = BINS.centres[chosen[:, rows]].ravel(), np.tile(share[rows], copies)
+        drawn = recorded_steps(hurst, camera.best.blur, shares, length, pieces.dims, rng)
+        drawn, wanted = drawn.reshape(copies, -1, length, pieces.dims), rows[pieces.owner]
+        values[:, wanted] = drawn[:, (np.cumsum(rows) - 1)[pieces.owner[wanted]], place[wanted]]
+    return [Steps(copy, pieces.history, pieces.offsets) for copy in values]
+
+
+def _statistics(pieces: Steps) -> tuple[np.ndarray, np.ndarray]:
+    """The statistics of each piece, in units of its own steps; and the density of those steps."""
+    unit = pieces.values / np.sqrt(pieces.sum_of_squares / pieces.counts)[pieces.owner, None]
+    length = np.sqrt(np.einsum("sd,sd->s", unit, unit))
+    counts = np.histogram(length, len(STEP_EDGES) - 1, (0, STEP_EDGES[-1]))[0]
+    return _per_piece(unit, pieces.history, pieces.offsets), counts / len(unit) / STEP_EDGES[1]
+
+
+@numba.njit(cache=True)
+def _per_piece(steps: np.ndarray, history: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Rows of the long-lag exponent, the fourth moment, and the correlation at each lag.
+
+    The exponent is taken between a ninth and a third of the piece's longest gap-free run.
+    """
+    result = np.empty((len(offsets) - 1, 2 + CORRELATION_LAGS))
+    for piece in range(len(result)):
+        first, last = offsets[piece], offsets[piece + 1]
+        late = (history[first:last].max() + 1) // 3
+        early = max(late // 3, 1)
+        sums, pairs = np.zeros(3 + CORRELATION_LAGS), np.zeros(3 + CORRELATION_LAGS)
+        path = np.zeros((last - first + 1, steps.shape[1]))
+        for i in range(first, last):
+            here, square = i - first + 1, 0.0
+            for axis in range(steps.shape[1]):
+                path[here, axis] = path[here - 1, axis] + steps[i, axis]
+                square += steps[i, axis] ** 2
+                for k, lag in enumerate((early, late)):
+                    if history[i] + 1 >= lag:
+                        sums[k] += (path[here, axis] - path[here - lag, axis]) ** 2
+                        pairs[k] += axis == 0
+                for lag in range(1, min(history[i], CORRELATION_LAGS) + 1):
+                    sums[2 + lag] += steps[i, axis] * steps[i - lag, axis]
+                    pairs[2 + lag] += axis == 0
+            sums[2], pairs[2] = sums[2] + square**2, pairs[2] + 1
+        means = sums / np.where(pairs > 0, pairs, np.nan)
+        result[piece, 0], result[piece, 1:] = np.nan, means[2:]
+        if late >= 3 and means[0] > 0 and means[1] > 0:
+            result[piece, 0] = np.log(means[1] / means[0]) / np.log(late / early)
+    return result
+
+
+def _compare(
+    data: np.ndarray, model: np.ndarray, steps: np.ndarray
+) -> tuple[Misfit, tuple[float, float]]:
+    """One statistic's misfit, and its mean in `data`, (pieces,), and `model`, (copies, pieces)."""
+    known = np.isfinite(data) & np.isfinite(model).all(axis=0)
+    if not known.any():
+        return Misfit(), (np.nan, np.nan)
+    data, model, weight = data[known], model[:, known], steps[known] / steps[known].sum()
+    difference, copies = data - model.mean(axis=0), len(model)
+    value = weight @ difference
+    simulated = weight**2 @ model.var(axis=0, ddof=1) * (1 + 1 / copies)
+    error = np.sqrt(max(simulated, weight**2 @ (difference - value) ** 2))
+    return Misfit(value, error, model.size - len(data)), (weight @ data, weight @ data - value)
+
+
+def _ageing(tracks: Tracks) -> Misfit:
+    """The slope of a squared step, over its track's mean, against ln(time since the track began).
+
+    If steps scale as time ** (a - 1), as in a continuous-time random walk or scaled Brownian
+    motion, this is about a - 1. The error is from the scatter between tracks.
+    """
+    ends, steps = single_steps(tracks)
+    owner, squares = tracks.owner[ends], np.einsum("sd,sd->s", steps, steps)
+    count = np.bincount(owner).clip(1)
+    age = np.log(elapsed(tracks)[ends])
+    age -= (np.bincount(owner, age) / count)[owner]
+    mean_square = np.bincount(owner, squares) / count
+    able = (count >= FEWEST_STEPS) & (mean_square > 0)
+    if able.sum() < 5:
+        return Misfit()
+    product = np.bincount(owner, age * squares)[able] / mean_square[able]
+    leverage = np.bincount(owner, age**2)[able]
+    slope, share = product.sum() / leverage.sum(), leverage / leverage.sum()
+    error = np.sqrt(np.sum((product - slope * leverage) ** 2 / (1 - share))) / leverage.sum()
+    return Misfit(slope, error, max(1 / np.sum(share**2) - 1, 1))
+
+
+def _two_averages(tracks: Tracks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Times, and the ensemble and time averages of the MSD over the tracks that last that long."""
+    tracks = tracks[:: len(tracks) // 2000 + 1]
+    age = elapsed(tracks)
+    lags = np.unique(np.geomspace(1, max(np.quantile(tracks.lengths, 0.9) / 2, 1), 20).astype(int))
+    points = np.flatnonzero(np.isin(age, lags))
+    track, lag = tracks.owner[points], age[points]
+    from_start = tracks.positions[points] - tracks.positions[tracks.offsets[track]]
+    both = {
+        "ensemble": np.sum(from_start**2, axis=1),
+        "time": Msd.at(tracks, track, lag).by_axis.sum(1),
+    }
+    means = pd.DataFrame(both).groupby(lag).mean()
+    return means.index.to_numpy() * tracks.dt[0], *means.to_numpy().T

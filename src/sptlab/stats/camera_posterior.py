@@ -1,0 +1,298 @@
+"""The hierarchical model from which the camera is estimated.
+
+    all files     one exposure, and for video one carry-over between frames
+    each file     a log-normal distribution of localisation errors: its median and its spread
+    each track    its own error, its own size of motion, and its own kind of motion
+
+A track's motion is fractional Brownian motion of any H, or a persistent random walk, so that
+persistence is not taken for blur. The distributions of the kinds and of the sizes are learnt along
+with the camera (empirical Bayes). With flat priors on them, short subdiffusive tracks and noisy
+Brownian ones would be taken for each other. Immobile tracks are set aside, and their error is a
+prior for that of the others. The posterior is computed on a grid.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, replace
+from functools import cache
+from itertools import pairwise
+
+import numba
+import numpy as np
+from scipy.special import logsumexp, softmax
+from threadpoolctl import threadpool_limits
+
+from sptlab.simulate.camera import Blur
+from sptlab.stats.camera import Camera, CameraFit, TrackSizes, noise_share
+from sptlab.stats.fbm_likelihood import ANGLES, PERSISTENT, FbmLikelihood, HurstBins
+from sptlab.stats.immobile import immobile_groups
+from sptlab.stats.mixture import learn_in_strata, learn_mixture
+from sptlab.stats.step_likelihood import Steps
+from sptlab.tracks import Tracks
+
+# Priors. Most cameras are either strobed or open for the whole frame.
+EXPOSURE_PRIOR = {0.0: 0.25, 0.1: 0.08, 0.25: 0.08, 0.4: 0.08, 0.6: 0.08, 0.8: 0.08, 1.0: 0.35}
+VIDEOS = {  # for each decay, the carry-overs that video may have; more would be persistent motion
+    0.1: (0.1, 0.2, 0.3, 0.4),
+    0.3: (0.08, 0.16, 0.24, 0.32),
+    0.5: (0.05, 0.1, 0.15, 0.2),
+}
+VIDEO_PRIOR = 0.004  # of each of them
+SLOWEST_VIDEO = 1.0  # seconds per frame; slower recordings are time lapses
+SPREAD_PRIOR = {0.0: 0.5, 0.18: 0.2, 0.32: 0.15, 0.47: 0.1, 0.68: 0.05}  # of ln(error)
+NOISELESS_PRIOR = 0.25  # the rest is uniform in the median error
+LIKE_IMMOBILE_PRIOR = 0.8  # that moving particles have the error of immobile ones, within 10%
+PERSISTENT_PRIOR = 0.05
+OUTLIER_PRIOR = 0.02  # tracks whose error the file's distribution does not describe
+
+# The numerical grids, which trade time against precision
+BUDGET = 30_000  # steps of a file that are used
+PIECE = 100  # steps; longer tracks are cut, so that the motion may change along them
+BINS = HurstBins(119)
+ROOT_SHARES = np.linspace(0, 1.4, 22)  # square roots of a piece's measured noise share
+VIDEO_PROBE = 0.08, 0.3  # the VIDEOS are searched only if this mild one improves the fit
+STRATUM, MOST_STRATA = 30, 8  # pieces of like size that learn their own distribution of H
+HOPELESS = 8  # a loss of log posterior at which a search in one direction ends
+
+KIND_PRIOR = np.concatenate(
+    [
+        BINS.prior * (1 - PERSISTENT_PRIOR - OUTLIER_PRIOR),
+        np.full(len(PERSISTENT), PERSISTENT_PRIOR / len(PERSISTENT)),
+        [OUTLIER_PRIOR],
+    ]
+)
+
+
+@threadpool_limits.wrap(1, "blas")  # idle BLAS threads would spin against Numba's
+def fit_shared_exposure(
+    files: Sequence[Tracks], exposure_share: float | None, noise: float | None, budget: int = BUDGET
+) -> list[CameraFit]:
+    """The camera of each of the files, which share an exposure. What is not None is known."""
+    fits = [CameraFit.known(Camera(exposure_share or 0.0, noise or 0.0))] * len(files)
+    if exposure_share is not None and noise is not None:
+        return fits
+    samples = {i: Steps.of(tracks).sample(PIECE, budget) for i, tracks in enumerate(files)}
+    models = {i: _FileModel(pieces, noise) for i, pieces in samples.items() if len(pieces)}
+    if not models:
+        return fits
+
+    grids: dict[Blur, list[np.ndarray]] = {}  # the grid of each file at each blur
+
+    def evidence(blur: Blur) -> float:
+        grids[blur] = [model.grid(blur) for model in models.values()]
+        return sum(logsumexp(grid[:, -1]) for grid in grids[blur])
+
+    prior = EXPOSURE_PRIOR if exposure_share is None else {exposure_share: 1.0}
+    may_be_video = files[0].dims < 3 and files[0].dt[0] <= SLOWEST_VIDEO and max(prior) > 0
+    log_posterior = _search_blurs(evidence, prior, may_be_video)
+    blurs = sorted(grids)
+    shared = softmax([log_posterior[blur] for blur in blurs])
+    for column, (i, model) in enumerate(models.items()):
+        own = [grids[blur][column] for blur in blurs]
+        weight = np.concatenate([p * softmax(g[:, -1]) for p, g in zip(shared, own, strict=True)])
+        exposure, *video = np.repeat([astuple(b) for b in blurs], [len(g) for g in own], axis=0).T
+        error, spread, hurst, _ = np.vstack(own).T
+        columns = exposure, error, spread, *video, hurst, weight
+        fits[i] = CameraFit(*columns, steps=model.steps, sizes=model.sizes)
+    return fits
+
+
+def _search_blurs(
+    evidence: Callable[[Blur], float], exposure_prior: dict[float, float], may_be_video: bool
+) -> dict[Blur, float]:
+    """The log posterior of each exposure, and of each kind of video that looks promising."""
+    known = {Blur(share): evidence(Blur(share)) for share in exposure_prior}
+
+    def gain(blur: Blur, over: Blur) -> float:
+        if blur not in known:
+            known[blur] = evidence(blur)
+        return known[blur] - known[over]
+
+    def log_posterior(blur: Blur) -> float:
+        video = VIDEO_PRIOR if blur.carry_over else 1
+        return known[blur] + np.log(exposure_prior[blur.exposure_share] * video)
+
+    shutters = sorted({max(known, key=log_posterior), max(known)}) if may_be_video else []
+    probes = {Blur(shutter.exposure_share, *VIDEO_PROBE): shutter for shutter in shutters}
+    if promising := [probe for probe, shutter in probes.items() if gain(probe, shutter) > 1]:
+        shutter = probes[max(promising, key=log_posterior)]
+        for decay, carry_overs in VIDEOS.items():
+            line = [shutter, *(Blur(shutter.exposure_share, c, decay) for c in carry_overs)]
+            for before, blur in pairwise(line):
+                if gain(blur, over=before) < 0:
+                    break
+    if (best := max(known, key=log_posterior)).carry_over:
+        for share in exposure_prior:
+            gain(replace(best, exposure_share=share), over=best)
+    return {blur: log_posterior(blur) for blur in known}
+
+
+class _FileModel:
+    """The evidence that one file's pieces of track give for each camera."""
+
+    def __init__(self, pieces: Steps, known_noise: float | None) -> None:
+        self.known_noise, self.steps = known_noise, int(pieces.counts.sum())
+        self.immobile = immobile_groups(pieces, known_noise)
+        by_size = np.argsort(pieces.second_difference_var)
+        self.pieces = pieces.select(by_size[~self.immobile.mask[by_size]])
+        self.sizes = TrackSizes()
+        if len(self.pieces):
+            self.sizes, self.scales, self.scale_weight = _pooled_scales(self.pieces)
+            # The error that would alone give each piece's variance
+            self.largest_noise = noise_share(1.0, self.pieces.second_difference_var) ** -0.5
+        strata = min(len(self.pieces) // STRATUM, MOST_STRATA)
+        self.strata = [1, strata] if strata > 1 and self.sizes.log_variance > 0.1**2 else [1]
+        self._weights: dict[tuple[float, float], np.ndarray] = {}
+        self._best = -np.inf  # the highest log evidence so far
+        # The standard error of ln(error) of the immobile pieces, from their steps and their number
+        stuck = pieces.counts[self.immobile.mask]
+        between = self.immobile.noise_spread**2 / max(len(stuck), 1)
+        self.immobile_error = np.sqrt(between + 1 / max(2 * pieces.dims * stuck.sum(), 1))
+
+    def grid(self, blur: Blur) -> np.ndarray:
+        """Rows of the median error, spread of errors, median H and log posterior mass."""
+        if not len(self.pieces):  # nothing moves, so the exposure has no effect
+            normal, stuck = np.linspace(-3, 3, 13), self.immobile
+            errors = stuck.noise * np.exp(self.immobile_error * normal)
+            errors = errors if self.known_noise is None else self.known_noise
+            columns = errors, stuck.noise_spread, np.nan, -(normal**2) / 2
+            return np.column_stack(np.broadcast_arrays(*columns))
+        table, outlier, level = self._likelihoods(blur)
+
+        @cache
+        def evidence(noise: float, spread: float) -> tuple[float, float]:
+            if spread and not noise:
+                return evidence(noise, 0.0)
+            hurst, log_evidence = self._over_motions(
+                _mix_errors(table, outlier, self._error_weights(noise, spread))
+            )
+            return hurst, level + log_evidence
+
+        if self.known_noise is not None:
+            return np.array([[self.known_noise, 0, *evidence(self.known_noise, 0.0)]])
+        grids: list[np.ndarray] = []
+        masses: list[float] = []
+        for spread, probability in SPREAD_PRIOR.items():
+            if len(self.strata) == 1 and masses and masses[-1] < max(masses) - HOPELESS:
+                break
+            noise, hurst, mass = self._integrate_noise(lambda n, s=spread: evidence(n, s))
+            columns = noise, spread, hurst, mass + np.log(probability)
+            grids.append(np.column_stack(np.broadcast_arrays(*columns)))
+            masses.append(logsumexp(grids[-1][:, -1]))
+        return np.vstack(grids)
+
+    def _over_motions(self, likelihood: np.ndarray) -> tuple[float, float]:
+        """The median H and the log evidence, with the distribution of the kinds of motion learnt.
+
+        H may depend on the size of the motion, as where slow particles are caged. That would pass
+        for localisation error, so pieces of like size may also have a distribution of their own.
+        """
+        fits = list(learn_in_strata(likelihood, KIND_PRIOR, self.strata, rounds=10))
+        total = np.logaddexp.reduce([evidence for _, evidence in fits])
+        counts = sum(np.exp(evidence - total) * each.sum(axis=0) for each, evidence in fits)
+        below = np.append(0, np.cumsum(counts[: BINS.count]))
+        return np.interp(below[-1] / 2, below, BINS.edges), total
+
+    def _error_weights(self, noise: float, spread: float) -> np.ndarray:
+        """The prior of each piece's own error on the ROOT_SHARES, (pieces, shares)."""
+        if (noise, spread) not in self._weights:
+            variance = self.pieces.second_difference_var * np.exp(self.scales.mean(axis=1))
+            camera = Camera(0, noise, spread)
+            errors, probability = self.sizes.noise_prior(camera, self.pieces, variance)
+            place = errors / self.largest_noise[:, None] / ROOT_SHARES[1]
+            node, beyond = np.divmod(place.clip(max=len(ROOT_SHARES) - 1.001), 1)
+            node = node.astype(int) + len(ROOT_SHARES) * np.arange(len(node))[:, None]
+            shares = [probability * (1 - beyond), probability * beyond]
+            weights = np.bincount(
+                np.ravel([node, node + 1]), np.ravel(shares), len(node) * len(ROOT_SHARES)
+            )
+            self._weights[noise, spread] = weights.reshape(len(node), -1).astype(np.float32)
+        return self._weights[noise, spread]
+
+    def _likelihoods(self, blur: Blur) -> tuple[np.ndarray, np.ndarray, float]:
+        """Each piece's likelihood, (pieces, ROOT_SHARES, kinds), and its mean over all of those.
+
+        The last value is the logarithm of the factors that were taken out of them.
+        """
+        own = FbmLikelihood(self.pieces, blur, persistent=True)
+        errors = np.outer(self.largest_noise, ROOT_SHARES)
+        at_nodes = own.at_noise(errors, self.scales, self.scale_weight[:, None])
+        to_kinds = np.zeros((at_nodes.shape[2], len(KIND_PRIOR) - 1), np.float32)
+        to_kinds[: len(ANGLES), : BINS.count] = BINS.spline
+        to_kinds[len(ANGLES) :, BINS.count :] = np.eye(len(PERSISTENT))
+        table = at_nodes.reshape(-1, len(to_kinds)) @ to_kinds
+        table = np.exp(table.clip(-60, 60, out=table), out=table).reshape(*errors.shape, -1)
+        return table, (table @ KIND_PRIOR[:-1].astype(np.float32)).mean(axis=1), own.level.sum()
+
+    def _integrate_noise(
+        self, evidence: Callable[[float], tuple[float, float]]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Median errors, H and log posterior masses. The interval that holds most is halved."""
+        low, high = np.quantile(self.largest_noise, [0.1, 0.75]) * [0.5, 1.1]
+        nodes = [0, low / 2, *np.geomspace(low, high, 4)]
+        stuck, width = self.immobile.noise, np.hypot(self.immobile_error, 0.1)
+        if stuck < high:
+            nodes.append(stuck)
+        known = {node: evidence(node) for node in nodes}
+        while True:
+            noise = np.array(sorted(known))
+            hurst, log_density = np.array([known[node] for node in noise]).T
+            density = np.full(len(noise), (1 - NOISELESS_PRIOR) / high)
+            atom = NOISELESS_PRIOR
+            if np.isfinite(stuck):
+                near = np.exp(-(((noise / stuck - 1) / width) ** 2) / 2) / (2.507 * width * stuck)
+                density += LIKE_IMMOBILE_PRIOR * (near - density)
+                atom *= 1 - LIKE_IMMOBILE_PRIOR
+            ends = log_density + np.log(density)
+            held = softmax(np.log(np.diff(noise)) + np.maximum(ends[:-1], ends[1:]))
+            i = held.argmax()
+            resolved = held[i] < 0.4 and abs(ends[i] - ends[i + 1]) < 1
+            self._best = max(self._best, log_density.max())
+            # At this spacing, a peak rises above the highest node by less than its neighbours fall.
+            top = log_density.argmax()
+            rise = log_density[top] - log_density[max(top - 1, 0) : top + 2].min()
+            hopeless = log_density[top] + rise / 2 < self._best - 2 * HOPELESS
+            if resolved or hopeless or len(known) >= 16:
+                break
+            middle = (noise[i] + noise[i + 1]) / 2
+            known[middle] = evidence(middle)
+        prior = density * np.convolve(np.diff(noise), [0.5, 0.5])
+        prior[0] += atom
+        return noise, hurst, log_density + np.log(prior)
+
+
+@numba.njit(fastmath=True, cache=True)
+def _mix_errors(table: np.ndarray, outlier: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Average each piece's table over its errors, and append the outlier column."""
+    pieces, nodes, kinds = table.shape
+    result = np.zeros((pieces, kinds + 1), np.float32)
+    for piece in range(pieces):
+        mixed = result[piece]
+        for node in range(nodes):
+            row, weight = table[piece, node], weights[piece, node]
+            if weight > 1e-4:
+                for kind in range(kinds):
+                    mixed[kind] += weight * row[kind]
+        mixed[kinds] = outlier[piece]
+    return result
+
+
+def _pooled_scales(pieces: Steps) -> tuple[TrackSizes, np.ndarray, np.ndarray]:
+    """The sizes, and nodes and log weights that integrate each piece's scale over the others'."""
+    measured = np.log(pieces.second_difference_var)[:, None]
+    shape = pieces.log_variance_error[:, None] ** -2
+
+    def log_gamma(excess: np.ndarray) -> np.ndarray:
+        return -shape * (excess + np.exp(-excess) - 1)
+
+    true = np.linspace(measured.min() - 1, measured.max() + 1, 256)
+    grid = true - measured
+    posterior = learn_mixture(np.exp(log_gamma(grid).clip(-80)), np.full(256, 1 / 256))
+    mean = np.sum(posterior * grid, axis=1, keepdims=True)
+    spread = np.sqrt(np.sum(posterior * (grid - mean) ** 2, axis=1, keepdims=True))
+    normal, weights = np.polynomial.hermite_e.hermegauss(5)
+    nodes = mean + spread * normal
+    low, median, high = np.interp([0.16, 0.5, 0.84], posterior.mean(axis=0).cumsum(), true)
+    sample = pieces.select(slice(None, None, len(pieces) // 300 + 1))
+    sizes = TrackSizes(float(np.exp(median)), float((high - low) / 2) ** 2, sample)
+    # The nodes follow the posterior, so dividing by the likelihood leaves the prior.
+    return sizes, nodes, np.log(weights) - log_gamma(nodes)
