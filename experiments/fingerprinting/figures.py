@@ -66,7 +66,7 @@ def stress(lab: Lab, sheet: Sheet) -> None:
         sheet.skip("the authors' 800 tracks", f"recordings= holds no {AUTHORS}")
         return
     tracks = sptlab.read(path, dt=1 / 30)
-    tracks = tracks.select(tracks.ids % lab.size(10, 1) == 0)
+    tracks = tracks[tracks.ids % lab.size(10, 1) == 0]
     for recipe in ("default", "paper"):
         result = sptlab.analyze("fingerprint", tracks, recipe=recipe, seed=lab.settings.seed)
         sheet.take(result, "confusion", f"the authors' tracks, recipe={recipe}")

@@ -105,7 +105,7 @@ def fig10(lab: Lab, sheet: Sheet) -> None:
 
 def fig11(lab: Lab, sheet: Sheet) -> None:
     part = _runs(lab)[0].data.test[0]
-    _labelled(lab, sheet, part.select(np.arange(len(part)) == 0), "the first test track")
+    _labelled(lab, sheet, part[np.arange(len(part)) == 0], "the first test track")
 
 
 def _escapes(lab: Lab, sheet: Sheet, data: str) -> None:

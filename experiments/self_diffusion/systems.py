@@ -70,7 +70,7 @@ def _dumped(lab: Lab) -> list[System]:
         if not chosen["H₂O"].any():
             raise SptlabError(f"{source.name} has no water: no atom of type {TYPES['H₂O']}.")
         salt, water = chosen["Na⁺"].sum() * GRAMS["NaCl"], chosen["H₂O"].sum() * GRAMS["H₂O"]
-        each = {name: tracks.select(keep) for name, keep in chosen.items() if keep.any()}
+        each = {name: tracks[keep] for name, keep in chosen.items() if keep.any()}
         alone = {
             name: replace(one, sources=(source,), source=np.zeros_like(one.source))
             for name, one in each.items()

@@ -4,7 +4,6 @@ import time
 
 import numpy as np
 import pandas as pd
-from bench_fingerprint import walks
 from hmmlearn.hmm import GaussianHMM
 from plain_fingerprint import plain_features
 from speed_training import one_core
@@ -14,6 +13,12 @@ from sptlab.methods.fingerprint.features import track_features
 from sptlab.methods.fingerprint.states import StepStates, step_lengths
 from sptlab.stats.hmm import Chain
 from sptlab.tracks import Tracks
+
+
+def walks(count, points):
+    rng = np.random.default_rng(0)
+    size = rng.choice([0.25, 0.5, 1, 2], (count, points // 10, 1)).repeat(10, axis=1)
+    return (size * rng.normal(size=(count, points, 2))).cumsum(axis=1)
 
 
 def timed(function, *arguments):

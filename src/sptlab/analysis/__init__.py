@@ -11,7 +11,9 @@ from pathlib import Path
 from pkgutil import iter_modules
 from typing import Any
 
+from sptlab.analysis.conditions import Conditions
 from sptlab.analysis.result import Result
+from sptlab.analysis.samples import SampleSheet
 from sptlab.analysis.survey import CommonSettings, Survey
 from sptlab.errors import SptlabError, unknown
 from sptlab.io import ReadOptions, read
@@ -30,6 +32,8 @@ def settings_of(method: str) -> type[CommonSettings]:
 
 def analyze(method: str, *sources: Any, **options: Any) -> Result:
     """Apply a method to Tracks, or to whatever `read` takes. With `out=`, save the result too."""
+    from sptlab.analysis.compare import with_conditions  # Numba, which `inspect` does without
+
     kind = settings_of(method)
     for name in options.keys() - kind.model_fields.keys() - ReadOptions.model_fields.keys():
         raise unknown("option", name, [*kind.model_fields, *ReadOptions.model_fields])
@@ -37,7 +41,8 @@ def analyze(method: str, *sources: Any, **options: Any) -> Result:
     settings = kind.parse(options)
     if settings.out:
         require_unused(settings.out)
-    tracks = _tracks_of(sources, reading)
+    tracks = _tracks_of(sources, reading, settings.samples)
+    conditions = Conditions.of(tracks, settings)
 
     module = "analysis"
     if tracks.times is not None:  # a method that takes uneven times has a module for them
@@ -45,7 +50,10 @@ def analyze(method: str, *sources: Any, **options: Any) -> Result:
             tracks.require_even_times("drift=true" if settings.drift is True else method)
         module, settings = "uneven", settings.model_copy(update={"screen": False, "drift": False})
     survey = Survey(tracks, settings)
-    findings = import_module(f"sptlab.methods.{method}.{module}").run(survey, settings)
+    run = import_module(f"sptlab.methods.{method}.{module}").run
+    findings = with_conditions(
+        run(survey, settings), survey, conditions, lambda part: run(part, settings.for_one_movie())
+    )
     config = {"method": method, "files": [source.name for source in tracks.sources]}
     config |= ReadOptions.parse(reading).model_dump(mode="json", exclude_defaults=True)
     result = Result.of(survey, findings, config | settings.model_dump(mode="json", exclude={"out"}))
@@ -54,11 +62,13 @@ def analyze(method: str, *sources: Any, **options: Any) -> Result:
     return result
 
 
-def _tracks_of(sources: Sequence[Any], reading: dict[str, Any]) -> Tracks:
+def _tracks_of(sources: Sequence[Any], reading: dict[str, Any], samples: Path | None) -> Tracks:
     """Read the sources or, if they are Tracks already, join them. Each is then an origin."""
     parts = [part for s in sources for part in (s if isinstance(s, list | tuple) else [s])]
     if not parts or not all(isinstance(part, Tracks) for part in parts):
-        return read(parts, **reading)
+        return SampleSheet.load(samples).read(parts, reading) if samples else read(parts, **reading)
+    if samples:
+        SampleSheet.load(samples).require_no_options()
     for name in reading:
         raise SptlabError(f"{name}= applies to reading. Give it to sptlab.read.")
     if len(parts) == 1:

@@ -1,9 +1,9 @@
 """The camera of each file in an analysis: as the user gives it, or else estimated."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, PrivateAttr
 
 from sptlab.analysis.result import Estimate
 from sptlab.analysis.survey import CommonSettings
@@ -24,6 +24,16 @@ class CameraSettings(CommonSettings):
 
     localization_error: NonNegativeFloat | None = None
     """Standard deviation of a position on each axis, in µm. Estimated if not given."""
+
+    # By file: the number of points that its camera was fitted to in this analysis, and the fit
+    _fitted: dict[int, tuple[int, "CameraFit"]] = PrivateAttr(default_factory=dict)
+    _of_all_movies: dict[int, tuple[int, "CameraFit"]] = PrivateAttr(default_factory=dict)
+
+    def for_one_movie(self) -> Self:
+        """These settings, with the cameras that were fitted to all the movies together."""
+        copy = self.model_copy()
+        copy._fitted, copy._of_all_movies = {}, self._fitted
+        return copy
 
     def known_camera(self, source: Source) -> tuple[float | None, float | None]:
         """The exposure as a share of the frame, and the error. An MD run has neither."""
@@ -55,11 +65,18 @@ def fit_cameras(
     for group in _sharing_a_camera(tracks):
         files = [tracks[tracks.source == i] for i in group]
         exposure_share, noise = settings.known_camera(tracks.sources[group[0]])
+        if len(group) == 1 and group[0] in settings._of_all_movies:
+            points, known = settings._of_all_movies[group[0]]
+            if points == len(files[0].frames):
+                fits[group[0]] = known
+                continue
+            exposure_share = known.best.exposure_share  # a part of a file has its own error
         for file in files if noise else ():
             _require_possible(noise, file)
         each = int(budget / np.sqrt(len(files)))
         shared = fit_shared_exposure(files, exposure_share, noise, each)
-        fits |= dict(zip(group, shared, strict=True))
+        for index, file, fit in zip(group, files, shared, strict=True):
+            fits[index], settings._fitted[index] = fit, (len(file.frames), fit)
         notes += [
             f"{tracks.sources[i].name}: its tracks cannot tell the localisation error, which is "
             "taken as zero and would pass for motion. Give localization_error=."

@@ -49,6 +49,8 @@ class Findings:
     shown: dict[str, str] = field(default_factory=dict)  # table -> its title in the report
     plots: dict[str, Plot] = field(default_factory=dict)
     save_model: Callable[[Path], None] | None = None  # writes what was learnt to a folder
+    # The estimates of the tracks in a mask, by the fit to all. Else a movie is fitted on its own.
+    estimates_of: Callable[[np.ndarray], list[Estimate]] | None = None
 
 
 @dataclass(frozen=True, repr=False)

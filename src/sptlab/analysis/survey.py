@@ -37,6 +37,7 @@ class CommonSettings(Options):
     """The options of every analysis."""
 
     screening: ClassVar[Screening] = Screening()
+    compares_files: ClassVar[bool] = False  # whether single files are conditions, as folders are
 
     out: Path | None = None
     """The output folder; by default a new one under outputs/."""
@@ -55,6 +56,16 @@ class CommonSettings(Options):
 
     max_points: PositiveInt | None = None
     """Leave out tracks with more points."""
+
+    conditions: Literal["auto", "label", "paths", "none"] = "auto"
+    """What names a track's condition; by default the label column, or else each folder."""
+
+    samples: Path | None = None
+    """A sheet with a row for each file: its condition, and maybe replicate, dt and pixel_size."""
+
+    def for_one_movie(self) -> Self:
+        """The settings with which a single movie is analysed, once all of them have been."""
+        return self
 
     def unusable(self, tracks: Tracks) -> dict[str, np.ndarray]:
         """For each reason that the method has to skip a track, the tracks that it applies to."""

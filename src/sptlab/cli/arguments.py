@@ -25,7 +25,7 @@ def split(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
             options.setdefault(name, {})[part] = value
         else:
             options[name] = None if value == "null" else value
-    if not paths:
+    if not paths and not options.get("samples"):
         raise SptlabError("Name at least one file or folder of tracks.")
     return paths, options
 

@@ -38,6 +38,9 @@ def analyze(arguments: Sequence[str]) -> None:
     folder = result.save() if out is None else Path(out).expanduser()
     for title in list(result.overview)[:2]:
         print_table(result.overview[title], title)
+    if (differences := result.tables.get("comparisons")) is not None and len(differences):
+        shown = ["quantity", "a", "b", "mean_a", "mean_b", "p_value"]
+        print_table(differences[shown], "Conditions")
     _print_notes(result.summary["notes"])
     print(f"Report: {folder / 'report.html'}")
 

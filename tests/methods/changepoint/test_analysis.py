@@ -194,7 +194,6 @@ def test_a_periodic_box_and_its_correction():
     ("options", "message"),
     [
         ({"viscosity": 1e-3}, "needs both"),
-        ({"viscosity": 1e-3, "temperature": 300}, "one cubic periodic box"),
         ({"fit_start": 500}, "past the end"),
         ({"percentile": 0}, "percentile=0"),
     ],
@@ -203,6 +202,11 @@ def test_mistakes(options, message):
     dump("slab.lammpstrj", brownian(3, 20, 3), edges=(20, 20, 60))
     with pytest.raises(SptlabError, match=message):
         sptlab.analyze("changepoint", "slab.lammpstrj", timestep=1e-15, **options)
+
+
+def test_the_correction_needs_a_box():
+    with pytest.raises(SptlabError, match="one periodic box"):
+        analyze(brownian(3, 20, 3), viscosity=1e-3, temperature=300)
 
 
 def test_figures_of_md_are_in_its_own_units():

@@ -14,12 +14,13 @@ from sptlab.cli import main
 from sptlab.methods.fingerprint.features import PAPER
 
 
-def movie(seed, count=40, points=30, size=1.0, dims=2, gaps=0.0, drift=0.0):
+def movie(seed, count=40, points=30, size=1.0, dims=2, gaps=0.0, drift=0.0, error=0.0):
     rng = np.random.default_rng(seed)
     steps = size * rng.normal(size=(count, points, dims)) + drift * rng.choice(
         [-1, 1], (count, 1, 1)
     )
-    table = sptlab.Tracks.from_stack(steps.cumsum(axis=1)).to_frame().drop(columns="file")
+    noise = np.random.default_rng([1, seed]).normal(0, error, steps.shape)
+    table = sptlab.Tracks.from_stack(steps.cumsum(axis=1) + noise).to_frame().drop(columns="file")
     return table[rng.random(len(table)) >= gaps].assign(track=lambda t: t["track"] + 1000 * seed)
 
 
@@ -35,6 +36,7 @@ def analyze(*sources, **options):
     return sptlab.analyze("fingerprint", *sources, permutations=99, **options)
 
 
+@pytest.mark.integration
 def test_folders_are_conditions_and_movies_are_held_out(capsys):
     paths = folders(
         wild=[movie(k) for k in range(4)], mutant=[movie(k, size=1.6) for k in range(4, 8)]
@@ -53,7 +55,9 @@ def test_folders_are_conditions_and_movies_are_held_out(capsys):
     assert (tracks["label"] == tracks["file"].str.split("/").str[0]).all()
     assert (tracks.groupby("file")["fold"].nunique() == 1).all()
     assert pd.read_csv("result/points.csv")["state"].notna().sum() == 320 * 29
-    assert len(list(Path("result/figures").glob("*.png"))) == 7
+    assert {"confusion", "pca", "conditions_D"} <= {
+        p.stem for p in Path("result/figures").iterdir()
+    }
     assert analyze("wild/*.csv", "mutant/*.csv").summary["conditions"] == summary["conditions"]
 
     new = pd.concat([movie(20).assign(label="wild"), movie(21, size=1.6).assign(label="mutant")])
@@ -77,6 +81,36 @@ def test_movies_that_differ_are_not_conditions_that_differ():
     assert summary["verdict"] == "none" and summary["f1"] < 0.6
 
 
+def cells(column, **second):
+    """Five cells of each label in one table. They are numbered from 0 in both."""
+    return pd.concat(
+        movie(k, **second if k >= 5 else {}).assign(label="ab"[k // 5], **{column: k % 5})
+        for k in range(10)
+    )
+
+
+@pytest.mark.parametrize(
+    ("column", "verdict", "held_out"),
+    [
+        ("Cell ID", "different", "movies"),
+        ("replicate", "different", "replicates"),
+        ("colour", "unproven", "tracks"),
+    ],
+)
+def test_only_named_cells_can_prove_a_difference(column, verdict, held_out):
+    result = analyze(cells(column, size=1.5))
+    assert (result.summary["verdict"], result.summary["held_out"]) == (verdict, held_out)
+    assert result.summary["f1"] > 0.9
+    p_value = result.tables["comparisons"].set_index("quantity")["p_value"]["meanSL"]
+    assert np.isnan(p_value) if verdict == "unproven" else p_value < 1e-3
+
+
+def test_localisation_error_alone_is_no_difference_in_motion():
+    summary = analyze(cells("movie", error=0.6)).summary
+    assert summary["f1"] > 0.8 and summary["p_equal_length"] <= 0.05
+    assert summary["verdict"] == "none" and "localisation error or blur" in summary["sentence"]
+
+
 @pytest.mark.parametrize(("each", "cause"), [(1, "only one movie"), (2, "so few movies")])
 def test_few_movies_prove_nothing(each, cause):
     paths = folders(
@@ -88,6 +122,7 @@ def test_few_movies_prove_nothing(each, cause):
 
 
 @pytest.mark.parametrize("every", [2, 12])
+@pytest.mark.integration
 def test_meaningless_labels_score_at_chance(every):
     table = movie(0, count=600)
     summary = analyze(table.assign(label=table["track"] % every == 0)).summary
@@ -111,6 +146,7 @@ def test_length_or_gaps_alone_are_no_difference_in_motion(other):
 
 
 @pytest.mark.parametrize("dims", [1, 3])
+@pytest.mark.integration
 def test_other_dimensions_with_gaps_and_short_tracks(dims):
     slow = pd.concat([movie(0, dims=dims, gaps=0.1), movie(2, 3, points=4, dims=dims)])
     result = analyze(slow, movie(1, size=2.5, dims=dims, gaps=0.1))
@@ -128,6 +164,7 @@ def test_the_result_ignores_row_order_and_scale():
     assert first.tables["tracks"]["predicted"].equals(second.tables["tracks"]["predicted"])
 
 
+@pytest.mark.integration
 def test_tracks_without_conditions_are_clustered():
     assert (
         analyze(pd.concat([movie(0, 150, points=10), movie(1, 150, 150)])).summary["clusters"] == 1
@@ -190,6 +227,7 @@ def test_a_saved_fingerprint_refuses_unlike_tracks_and_damage():
             analyze(movie(2), weights=damaged, dt=0.1)
 
 
+@pytest.mark.integration
 def test_it_starts_without_the_training_libraries():
     movie(0).to_csv("a.csv")
     script = """import sys, sptlab, sptlab.methods.fingerprint.settings
@@ -199,6 +237,7 @@ assert not {"torch", "pytorch_lightning", "wandb", "hydra"} & set(sys.modules)""
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+@pytest.mark.integration
 def test_real_conditions(recordings):
     summary = analyze(recordings / "gems/axon", recordings / "gems/soma").summary
     assert summary["held_out"] == "movies" and summary["verdict"] == "unproven"

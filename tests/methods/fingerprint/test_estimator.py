@@ -45,6 +45,7 @@ def test_the_four_modes_have_their_displacements():
     assert relative == pytest.approx([99**-0.5, 1 / 16, 5, 1], rel=0.15)
 
 
+@pytest.mark.integration
 def test_the_papers_experiment_is_saved_and_scored_again():
     run = sptlab.train("paper/fingerprint", *SMALL, "out=run")
     scores = [run.metrics[f"{name}f1"] for name in ("", "val/", "top4/", "no_hmm/", "boosting/")]

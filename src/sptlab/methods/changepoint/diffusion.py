@@ -8,12 +8,12 @@ from sptlab.analysis.result import Estimate
 from sptlab.errors import SptlabError
 from sptlab.methods.changepoint.cage_fit import SlopeFit, doubling_msd
 from sptlab.methods.changepoint.settings import Settings
+from sptlab.stats.finite_size import lattice_constant_over_length
 from sptlab.stats.pooling import MANY, Pooled, mean_of
 from sptlab.stats.ragged import elapsed
 from sptlab.tracks import MICRON, Tracks
 
-CUBIC_LATTICE = 2.837297  # Yeh and Hummer, J. Phys. Chem. B 108, 15873 (2004)
-SAME_EDGE = 0.02  # share by which the edges of a cubic box, or of several files' boxes, may differ
+SAME_EDGE = 0.02  # share by which the edges of several files' boxes may differ
 
 
 def ensemble_slope(tracks: Tracks, points: np.ndarray) -> Pooled:
@@ -87,16 +87,21 @@ def common_box(tracks: Tracks) -> np.ndarray | None:
 
 
 def finite_size_correction(tracks: Tracks, settings: Settings) -> float | None:
-    """What a cubic periodic box takes from D, in µm²/s, if the correction was asked for."""
+    """What the periodic box takes from D, in µm²/s, if the correction was asked for.
+
+    It is kT ξ / (6πηL), after Yeh and Hummer, J. Phys. Chem. B 108, 15873 (2004).
+    """
     if not (settings.viscosity and settings.temperature):
         return None
     box = common_box(tracks)
-    if box is None or tracks.dims != 3 or np.ptp(box) > SAME_EDGE * box.mean():
+    if box is None or tracks.dims != 3 or len(box) != 3:
         raise SptlabError(
-            "The Yeh-Hummer correction is for 3D tracks in one cubic periodic box, and these are "
-            "not. Leave out viscosity= and temperature=."
+            "The Yeh-Hummer correction is for 3D tracks in one periodic box, and these are not. "
+            "Leave out viscosity= and temperature=."
         )
     if (tracks.unit, tracks.time_unit) != (MICRON, "s"):
         raise SptlabError("The Yeh-Hummer correction needs units. Give unit= and timestep=.")
-    drag = 6 * np.pi * settings.viscosity * box.mean() * micro
-    return float(CUBIC_LATTICE * Boltzmann * settings.temperature / drag / micro**2)
+    lattices = [source.lattice or np.diag(box) for source in tracks.sources]
+    per_metre = np.mean([lattice_constant_over_length(one) for one in lattices]) / micro
+    mobility = per_metre / (6 * np.pi * settings.viscosity)
+    return float(Boltzmann * settings.temperature * mobility / micro**2)

@@ -10,7 +10,7 @@ import numpy as np
 
 SHORTEST = 10  # steps on each side of a change
 EXTRA_TERM = 5.0  # evidence that a model needs for one more free term
-EXPONENTS = (0.2, 0.35, 0.5, 0.65, 0.75, 1.25, 1.4, 1.6, 1.8)  # of scaled Brownian motion
+EXPONENTS = (0.3, 0.65, 1.35, 1.7)  # of scaled Brownian motion, where the search for α starts
 LONGEST_LAG = 256
 
 
@@ -58,27 +58,38 @@ def _best_split(total: np.ndarray, first: int, last: int) -> tuple[int, float]:
     return split, best
 
 
-@numba.njit(cache=True, fastmath=True)
+@numba.njit(cache=True)
 def _scaled_brownian_evidence(squares: np.ndarray, shape: float) -> float:
+    """The evidence for scaled Brownian motion at the start, at its best α."""
+    log_time = np.log(np.arange(len(squares)) + 0.5)
+    best, alpha = max([(_evidence_at(a, squares, log_time, shape), a) for a in EXPONENTS])
+    for change in (0.08, 0.04, 0.02, 0.01):
+        for other in (alpha - change, alpha + change):
+            best, alpha = max((best, alpha), (_evidence_at(other, squares, log_time, shape), other))
+    return best
+
+
+@numba.njit(cache=True, fastmath=True)
+def _evidence_at(alpha: float, squares: np.ndarray, log_time: np.ndarray, shape: float) -> float:
     """The evidence that the step variance goes as t^(α - 1) up to some step, and then is constant.
 
-    The two parts have the same mean squared step or, at the cost of a term, one each.
+    The two parts have the same mean squared step or, at the cost of a term, one each. Motion that
+    never turns constant needs no term for the change.
     """
-    count, total, best = len(squares), squares.sum(), -np.inf
-    log_time = np.log(np.arange(count) + 0.5)
-    for alpha in EXPONENTS:
-        before = scaled = variances = logs = 0.0
-        for k in range(1, count + 1):
-            log_variance = (alpha - 1) * log_time[k - 1]
-            variance = np.exp(log_variance)
-            before, scaled = before + squares[k - 1], scaled + squares[k - 1] / variance
-            variances, logs = variances + variance, logs + log_variance
-            if k >= SHORTEST and (k % 2 == 0 or k == count):
-                level, after = variances / k, max(total - before, 1e-9)
-                tied = _misfit(scaled * level + after, count) + logs - k * np.log(level)
-                free = _misfit(scaled, k) + logs + _misfit(after, count - k)
-                best = max(best, -shape * tied, -shape * free - EXTRA_TERM)
-    return best + shape * _misfit(total, count)
+    count, total, best = len(squares), squares.sum(), -1e300
+    before = scaled = variances = logs = 0.0
+    for k in range(1, count + 1):
+        log_variance = (alpha - 1) * log_time[k - 1]
+        variance = np.exp(log_variance)
+        before, scaled = before + squares[k - 1], scaled + squares[k - 1] / variance
+        variances, logs = variances + variance, logs + log_variance
+        if k >= SHORTEST and k % 4 == 0:
+            level, after = variances / k, max(total - before, 1e-9)
+            tied = _misfit(scaled * level + after, count) + logs - k * np.log(level)
+            free = _misfit(scaled, k) + logs + _misfit(after, count - k)
+            best = max(best, -shape * tied, -shape * free - EXTRA_TERM)
+    throughout = -shape * (_misfit(scaled, count) + logs) + EXTRA_TERM / 2
+    return max(best, throughout) + shape * _misfit(total, count)
 
 
 @numba.njit(cache=True, nogil=True)

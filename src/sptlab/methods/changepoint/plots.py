@@ -94,7 +94,7 @@ def _thinned(count: int) -> slice:
 def _draw_tracks(found: Transitions, units: PlotUnits, ax: "Axes") -> None:
     shown = np.zeros(len(found.tracks), dtype=bool)
     shown[np.linspace(0, len(shown) - 1, MOST_TRACKS).astype(int)] = True
-    tracks, top = found.tracks.select(shown), 0.0
+    tracks, top = found.tracks[shown], 0.0
     anomalous = found.anomalous[np.repeat(shown, found.tracks.lengths)] > 0.5
     dt = tracks.dt[0] * units.times
     columns = elapsed(tracks) * dt, tracks.positions[:, 0] * units.lengths, anomalous

@@ -1,6 +1,7 @@
 """The fingerprint analysis: compare conditions, cluster tracks, or apply a saved fingerprint."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.resources import files
 from statistics import stdev
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from sptlab.analysis.conditions import MOST_CONDITIONS, UNKNOWN, Conditions
 from sptlab.analysis.result import Estimate, Findings
 from sptlab.analysis.survey import Survey
 from sptlab.errors import SptlabError
@@ -17,7 +19,6 @@ from sptlab.methods.fingerprint import plots as figures
 from sptlab.methods.fingerprint import report
 from sptlab.methods.fingerprint.clusters import cluster
 from sptlab.methods.fingerprint.comparison import FOLDS, ClassComparison
-from sptlab.methods.fingerprint.conditions import UNKNOWN, Conditions, conditions_of
 from sptlab.methods.fingerprint.model import Fingerprint, Recipe
 from sptlab.methods.fingerprint.settings import Settings
 from sptlab.methods.fingerprint.states import MeasuredTracks, StepStates
@@ -28,6 +29,7 @@ from sptlab.stats.acquisition import Acquisition
 CONFIGS = {"default": "fingerprint.yaml", "paper": "fingerprint_paper.yaml"}
 IMPOSSIBLE = 300  # no camera follows steps so different at one frame rate; nm and µm are 1000 apart
 SUSPECT = 4  # a pixel is seldom over a quarter of a µm
+COMPARED = ("meanSL", "D", "alpha", "persistence", "variability")
 TITLES = {
     "ranking": "Features by their weight; auc is how well each separates two classes by itself",
     "confusion": "Confusion matrix",
@@ -51,16 +53,23 @@ class _Outcome:
 
 
 def run(survey: Survey, settings: Settings) -> Findings:
+    """Measure each track's features, and compare, cluster or classify the tracks by them."""
     saved = Fingerprint.load(settings.weights.expanduser()) if settings.weights else None
-    conditions = conditions_of(survey, settings)
-    measured, usable = MeasuredTracks.of(survey.tracks.select(survey.usable))
+    conditions = Conditions.of(survey.given, settings)
+    if len(conditions.names) > MOST_CONDITIONS and not saved:
+        raise SptlabError(
+            f"There would be {len(conditions.names)} conditions, and {MOST_CONDITIONS} is the "
+            "most. Give a folder or a quoted glob for each condition, or conditions=none."
+        )
+    survey.skip(conditions.changing, "the label changes along the track")
+    measured, usable = MeasuredTracks.of(survey.tracks[survey.usable])
     survey.skip(np.flatnonzero(survey.usable)[~usable], "no motion over two or three frames")
     if not len(measured):
         raise SptlabError(f"No track has a fingerprint; the first is skipped: {survey.skipped[0]}.")
     Acquisition.of(measured.tracks)  # refuses several frame rates
     survey.notes += check_scales(measured)
     rows = np.flatnonzero(survey.usable)
-    conditions, text = Conditions(conditions.names, conditions.labels[rows]), conditions.text()
+    conditions, text = conditions[rows], conditions.text()
     if saved:
         found = _apply(saved, measured, conditions, survey)
     elif len(conditions.names) > 1:
@@ -90,7 +99,14 @@ def run(survey: Survey, settings: Settings) -> Findings:
         shown={name: title for name, title in TITLES.items() if name in found.tables},
         plots=found.plots,
         save_model=found.model.save if found.model else None,
+        estimates_of=partial(_medians, table),
     )
+
+
+def _medians(features: pd.DataFrame, rows: np.ndarray) -> list[Estimate]:
+    """What the conditions are compared by, movie by movie, besides the classifier."""
+    medians = features.loc[rows, list(COMPARED)].median()
+    return [Estimate(name, "median over the tracks", medians[name]) for name in COMPARED]
 
 
 def _recipe(settings: Settings) -> Recipe:
@@ -124,7 +140,7 @@ def _compare(
     model = Fingerprint.fit(recipe, measured, labels, names, settings.seed)
     columns = model.features(every)[recipe.names]
     features = columns[known].reset_index(drop=True)
-    test = ClassComparison.of(model, measured, features, labels, settings)
+    test = ClassComparison.of(model, measured, features, conditions[known], settings)
     probability, counts = model.probability(columns), test.counts
     probability[known] = test.probability
     columns = columns.assign(**_predictions(probability, names))
@@ -135,26 +151,11 @@ def _compare(
     notes[:0] = [sentence, *length * test.length_separates]
     if not known.all():
         notes.append(f"{np.sum(~known)} tracks have no label. They are predicted, but not scored.")
-    unit = "track" if test.split.movies is None else "movie"
-    each = [macro_f1(fold) for fold in counts if fold.any()]
-    recall = np.diag(shares(counts)[0])
-    estimates = [
-        Estimate("f1", f"macro F1 on held-out {unit}s", macro_f1(counts.sum(axis=0))),
-        Estimate("f1_sd", f"its standard deviation over {len(each)} folds", stdev(each)),
-        Estimate("chance", f"F1 with the labels of the {unit}s permuted", test.whole.chance),
-        Estimate("p_value", "share of the labellings that score as well", test.whole.p_value),
-        Estimate("balanced_accuracy", "mean share of a condition that is found", recall.mean()),
-        Estimate("f1_length", "F1 from track length alone", test.length.score),
-        Estimate("f1_equal_length", "F1 of tracks cut to the same lengths and gaps", test.cut_f1),
-        Estimate(
-            "p_equal_length", f"its p-value; the verdict: {test.verdict}", test.motion.p_value
-        ),
-    ]
     summary, ranking, plots = report.rank_features(recipe, features, labels, names)
     summary |= {
-        "verdict": test.verdict,
+        "verdict": test.verdict.value,
         "sentence": sentence,
-        "held_out": f"{unit}s",
+        "held_out": f"{test.held_out}s",
         "length_separates": test.length_separates,
         "conditions": dict(zip(names, sizes.tolist(), strict=True)),
     }
@@ -165,7 +166,25 @@ def _compare(
     }
     plots = {"confusion": confusion(counts, names, "condition")} | plots
     plots |= figures.steps_and_examples(measured.tracks, measured.steps, labels, names)
-    return _Outcome(columns, model.states, model, estimates, summary, tables, plots)
+    return _Outcome(columns, model.states, model, _scores(test), summary, tables, plots)
+
+
+def _scores(test: ClassComparison) -> list[Estimate]:
+    counts, unit = test.counts, test.held_out
+    each = [macro_f1(fold) for fold in counts if fold.any()]
+    recall = np.diag(shares(counts)[0])
+    verdict = f"the same at equal localisation error; the verdict: {test.verdict}"
+    return [
+        Estimate("f1", f"macro F1 on held-out {unit}s", macro_f1(counts.sum(axis=0))),
+        Estimate("f1_sd", f"its standard deviation over {len(each)} folds", stdev(each)),
+        Estimate("chance", f"F1 with the labels of the {unit}s permuted", test.whole.chance),
+        Estimate("p_value", "share of the labellings that score as well", test.whole.p_value),
+        Estimate("balanced_accuracy", "mean share of a condition that is found", recall.mean()),
+        Estimate("f1_length", "F1 from track length alone", test.length.score),
+        Estimate("f1_equal_length", "F1 of tracks cut to the same lengths and gaps", test.cut_f1),
+        Estimate("p_equal_length", "its p-value", test.motion.p_value),
+        Estimate("p_equal_error", verdict, test.equal_error.p_value),
+    ]
 
 
 def _cluster(

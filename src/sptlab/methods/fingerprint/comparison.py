@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from sptlab.analysis.conditions import Conditions
 from sptlab.errors import SptlabError
 from sptlab.evaluation.metrics import confusions, macro_f1
+from sptlab.methods.fingerprint.features import track_features
 from sptlab.methods.fingerprint.model import Fingerprint, FingerprintHeader
 from sptlab.methods.fingerprint.settings import Settings
 from sptlab.methods.fingerprint.states import MeasuredTracks, StepStates
@@ -65,26 +68,30 @@ class FoldSplit:
         """The same folds, with labels that are permuted track by track."""
         return replace(self, movies=None)
 
+    def by_group(self) -> Self:
+        """The split in which the tracks of each class in a movie count as a movie of their own."""
+        if self.movies is None or MIXED not in _kinds(_holdings(self.labels, self.movies)):
+            return self
+        groups = np.unique(self.movies * (self.labels.max() + 1) + self.labels, return_inverse=True)
+        return self._by_movie(self.labels, groups[1])
+
     def permuted(self, count: int, rng: np.random.Generator) -> Iterator[Self]:
-        """Up to `count` other labellings. Tracks of one movie are not independent, so a movie
-        with one label gets a new one as a whole; few movies then have few other labellings."""
+        """Generate up to `count` other labellings of a split in which each movie has one label.
+
+        Tracks of one movie are not independent, so a movie gets a new label as a whole. Few movies
+        then have few other labellings.
+        """
         if self.movies is None:
             for _ in progress(range(count), "permutations"):
                 yield replace(self, labels=self._shuffled_within(self.folds, rng))
             return
         kinds = _kinds(_holdings(self.labels, self.movies))
-        pure, seen = kinds != MIXED, {pd.factorize(kinds)[0].tobytes()}
-        for _ in range(20 * count if pure.all() else count):
-            kinds[pure] = rng.permutation(kinds[pure])
-            labels, key = kinds[self.movies], pd.factorize(kinds)[0].tobytes()
-            if not pure.all():
-                labels = np.where(labels == MIXED, self._shuffled_within(self.movies, rng), labels)
-            elif key in seen:
-                continue
-            elif len(seen) > count:
-                return
-            seen.add(key)
-            yield self._by_movie(labels, self.movies)
+        seen = {pd.factorize(kinds)[0].tobytes()}
+        for _ in range(20 * count):
+            kinds = rng.permutation(kinds)
+            if (key := pd.factorize(kinds)[0].tobytes()) not in seen and len(seen) <= count:
+                seen.add(key)
+                yield self._by_movie(kinds[self.movies], self.movies)
 
     def _shuffled_within(self, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         labels = self.labels.copy()
@@ -132,7 +139,7 @@ class PermutationTest:
         cls, values: np.ndarray, split: FoldSplit, count: int, rng: np.random.Generator
     ) -> Self:
         """Score the true labels and up to `count` permuted ones, on `values` (tracks, features)."""
-        values = values - values.mean(axis=0)
+        values, split = values - values.mean(axis=0), split.by_group()
         variances, axes = np.linalg.eigh(values.T @ values / len(values))
         floor = (0.01 + values.shape[1] / len(values)) * variances.mean() or 1.0
         white = values @ (axes / np.sqrt(variances + floor))
@@ -194,17 +201,46 @@ def equalize_lengths(tracks: Tracks, labels: np.ndarray, rng: np.random.Generato
     )
 
 
+def equalize_errors(tracks: Tracks, groups: np.ndarray, rng: np.random.Generator) -> Tracks:
+    """Add noise to each group of tracks until it has the localisation error of the worst group.
+
+    An error σ lowers the covariance of successive steps by σ² and leaves that of all others alone,
+    whatever the motion. So that covariance is made equal, which also offsets unequal motion blur.
+    """
+    steps, ends = np.diff(tracks.positions, axis=0), np.flatnonzero(tracks.run_length > 1)
+    products, group = np.mean(steps[ends - 1] * steps[ends - 2], axis=1), groups[tracks.owner]
+    covariance = pd.Series(products).groupby(group[ends]).mean()
+    worst = covariance.quantile(0.05, "lower")  # of many small groups, not the most extreme
+    added = np.sqrt((covariance - worst).clip(lower=0)).reindex(group, fill_value=0).to_numpy()
+    noise = added[:, None] * rng.normal(size=tracks.positions.shape)
+    return replace(tracks, positions=tracks.positions + noise)
+
+
+class Verdict(StrEnum):
+    """Whether the conditions move differently."""
+
+    DIFFERENT = "different"
+    UNPROVEN = "unproven"  # there are too few movies to tell
+    NONE = "none"
+
+
 @dataclass(frozen=True)
 class ClassComparison:
+    """How well conditions are told apart, as recorded and at equal track length and error."""
+
     split: FoldSplit
+    unit: str  # what `split.movies` are
+    ungrouped: bool  # whether nothing says which tracks share a movie or a cell
     probability: np.ndarray  # (tracks, classes), each from the model that had not seen its fold
     whole: PermutationTest
     length: PermutationTest  # on the length alone
     motion: PermutationTest  # on tracks that are cut to the same lengths in each condition
-    cut: pd.DataFrame  # the features of those tracks
+    equal_error: PermutationTest  # on those, with the same localisation error too
+    movies_differ: bool  # whether that holds track by track, where the movies are too few
+    cut: pd.DataFrame  # the features of the cut tracks
+    cut_noisy: pd.DataFrame  # and those at equal error
     cut_labels: np.ndarray
     cut_f1: float
-    verdict: str  # on the motion: "different", "unproven" or "none"
 
     @classmethod
     def of(
@@ -212,50 +248,82 @@ class ClassComparison:
         model: Fingerprint,
         measured: MeasuredTracks,
         features: pd.DataFrame,
-        labels: np.ndarray,
+        conditions: Conditions,
         settings: Settings,
     ) -> Self:
-        """`model` was fitted to all the tracks. Only its parts that saw no label are used."""
+        """Run the tests. `model` saw all tracks, so only its parts that saw no label are used."""
         rng, count = np.random.default_rng(settings.seed), settings.permutations
-        header, tracks = model.header, measured.tracks
-        split = FoldSplit.of(labels, tracks.source, rng)
+        header, tracks, labels = model.header, measured.tracks, conditions.labels
+
+        def test(features: pd.DataFrame, split: FoldSplit) -> PermutationTest:
+            return PermutationTest.test(
+                header.recipe.scaled(features).to_numpy(), split, count, rng
+            )
+
+        split = FoldSplit.of(labels, conditions.units, rng)
         probability = cut_probability = _held_out(header, measured, split)
-
-        values, cut, cut_split = model.scaled(features).to_numpy(), features, split
-        whole = motion = PermutationTest.test(values, split, count, rng)
+        whole = motion = test(features, split)
         length = PermutationTest.test(length_deciles(tracks.lengths), split.by_track(), count, rng)
-        if (shortened := equalize_lengths(tracks, labels, rng)) is not tracks:
-            again, kept = MeasuredTracks.of(shortened)
-            if (
-                pd.Series(split.folds[kept]).groupby(labels[kept]).nunique().gt(1).sum()
-                <= labels.max()
-            ):
-                raise SptlabError(
-                    "Too few tracks are left once the conditions have the same lengths and gaps. "
-                    "Give more tracks, or compare fewer conditions at a time."
-                )
-            cut, cut_split = model.features(again), split.select(kept)
-            cut_probability = _held_out(header, again, cut_split)
-            values = header.recipe.scaled(cut).to_numpy()
-            motion = PermutationTest.test(values, cut_split, count, rng)
 
-        verdict = "none"
-        if motion.p_value <= SIGNIFICANT:
-            verdict = "unproven" if _one_movie(split, tracks.source) else "different"
-        elif motion.least_p_value > SIGNIFICANT and motion.p_value <= 1 / 3:
-            by_track = PermutationTest.test(values, cut_split.by_track(), count, rng)
-            verdict = "unproven" if by_track.p_value <= SIGNIFICANT else "none"
-        cut_f1 = macro_f1(_counts(cut_split, cut_probability).sum(axis=0))
+        cut, cut_features, cut_split, kept = measured, features, split, np.ones(len(labels), bool)
+        if (shortened := equalize_lengths(tracks, labels, rng)) is not tracks:
+            cut, kept = MeasuredTracks.of(shortened)
+            _require_two_folds(split, kept)
+            cut_features, cut_split = model.features(cut), split.select(kept)
+            cut_probability = _held_out(header, cut, cut_split)
+            motion = test(cut_features, cut_split)
+
+        groups = (conditions.movies * (labels.max() + 1) + labels)[kept]
+        noisy = equalize_errors(cut.tracks, groups, rng)
+        noisy_features = model.features(MeasuredTracks(noisy, track_features(noisy)))
+        equal_error = test(noisy_features, cut_split)
+        movies_differ = (
+            motion.least_p_value > SIGNIFICANT
+            and max(motion.p_value, equal_error.p_value) <= 1 / 3
+            and test(noisy_features, cut_split.by_track()).p_value <= SIGNIFICANT
+        )
         return cls(
-            split, probability, whole, length, motion, cut, cut_split.labels, cut_f1, verdict
+            split=split,
+            unit=conditions.unit,
+            ungrouped=not np.ptp(conditions.movies),
+            probability=probability,
+            whole=whole,
+            length=length,
+            motion=motion,
+            equal_error=equal_error,
+            movies_differ=movies_differ,
+            cut=cut_features,
+            cut_noisy=noisy_features,
+            cut_labels=cut_split.labels,
+            cut_f1=macro_f1(_counts(cut_split, cut_probability).sum(axis=0)),
         )
 
     @property
+    def significant(self) -> bool:
+        """Whether a difference is left at equal length, both as recorded and at equal error."""
+        return max(self.motion.p_value, self.equal_error.p_value) <= SIGNIFICANT
+
+    @property
+    def verdict(self) -> Verdict:
+        """Only a test over movies or replicates can show that conditions differ."""
+        if self.significant and self.split.movies is not None:
+            return Verdict.DIFFERENT
+        unproven = self.significant or self.movies_differ or self.ungrouped
+        return Verdict.UNPROVEN if unproven else Verdict.NONE
+
+    @property
+    def held_out(self) -> str:
+        """What the folds hold out: "track", "movie" or "replicate"."""
+        return "track" if self.split.movies is None else self.unit
+
+    @property
     def counts(self) -> np.ndarray:
+        """The confusion counts of the whole tracks, (folds, true, predicted)."""
         return _counts(self.split, self.probability)
 
     @property
     def length_separates(self) -> bool:
+        """Whether track length alone tells the conditions apart."""
         return self.length.p_value <= 0.01 and self.length.score > self.length.chance + 0.02
 
 
@@ -280,6 +348,10 @@ def _counts(split: FoldSplit, probability: np.ndarray) -> np.ndarray:
     return confusions(split.labels, probability.argmax(axis=1), split.folds, probability.shape[1])
 
 
-def _one_movie(split: FoldSplit, movies: np.ndarray) -> bool:
-    """Whether tracks were held out of a movie that stands for a condition by itself."""
-    return split.movies is None and pd.Series(split.labels).groupby(movies).nunique().min() == 1
+def _require_two_folds(split: FoldSplit, kept: np.ndarray) -> None:
+    folds = pd.Series(split.folds[kept]).groupby(split.labels[kept]).nunique()
+    if folds.gt(1).sum() <= split.labels.max():
+        raise SptlabError(
+            "Too few tracks are left once the conditions have the same lengths and gaps. "
+            "Give more tracks, or compare fewer conditions at a time."
+        )

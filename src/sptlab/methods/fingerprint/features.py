@@ -43,7 +43,7 @@ def track_features(tracks: Tracks) -> pd.DataFrame:
     table = np.full((len(tracks), len(names)), np.nan)
     if usable.any():
         with np.errstate(divide="ignore", invalid="ignore"):
-            columns = _columns(replace(tracks, channels={}).select(usable))
+            columns = _columns(replace(tracks, channels={})[usable])
         table[usable] = np.column_stack([columns[name] for name in names])
     table[~np.isfinite(table).all(axis=1)] = np.nan
     return pd.DataFrame(table, columns=names)

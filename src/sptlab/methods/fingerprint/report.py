@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from sptlab.methods.fingerprint import plots as figures
-from sptlab.methods.fingerprint.comparison import SIGNIFICANT, ClassComparison
+from sptlab.methods.fingerprint.comparison import SIGNIFICANT, ClassComparison, Verdict
 from sptlab.methods.fingerprint.model import Discriminant, Recipe
 from sptlab.report.confusion import shares
 from sptlab.report.figures import Plot
@@ -57,9 +57,22 @@ def separation(features: pd.DataFrame, labels: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(rows.values(), list(rows), ["highest", "lowest", "auc"])
 
 
-def differences(features: pd.DataFrame, labels: np.ndarray, names: list[str]) -> str:
-    """The clearest feature of each of the traits that differ most, with its medians."""
-    table = separation(features.drop(columns="N"), labels).sort_values("auc", ascending=False)
+def differences(
+    features: pd.DataFrame,
+    labels: np.ndarray,
+    names: list[str],
+    at_equal_error: pd.DataFrame | None = None,
+) -> str:
+    """Name the clearest feature of each of the traits that differ most, with its medians.
+
+    A feature counts only as far as it also separates the classes `at_equal_error`.
+    """
+    table = separation(features.drop(columns="N"), labels)
+    if at_equal_error is not None:
+        other = separation(at_equal_error[table.index], labels)
+        agreed = other["auc"].where(other["highest"] != table["lowest"], 0.5)
+        table["auc"] = np.minimum(table["auc"], agreed)
+    table = table.sort_values("auc", ascending=False)
     medians, sizes = features.groupby(labels).median(), np.bincount(labels)
     phrases: dict[str, str] = {}
     for name, high, low, auc in table.itertuples():
@@ -71,33 +84,42 @@ def differences(features: pd.DataFrame, labels: np.ndarray, names: list[str]) ->
             text = f"{names[high]} has {meaning} (median {name} {above} against {below}"
             phrases.setdefault(trait, text + (f" in {names[low]})" if names[2:] else ")"))
     shown = list(phrases.values())[:MOST_TRAITS]
-    if phrases.get("persistence") in shown:
+    if phrases.get("persistence") in shown and at_equal_error is None:
         shown.append("more blur or less localisation error would also pass for persistence")
     return "; ".join(shown) or "no single feature stands out"
 
 
 def sentence(comparison: ClassComparison, names: list[str], recipe_names: list[str]) -> str:
     """Put the verdict into words, with what differs."""
-    motion = comparison.motion
+    motion, unit = comparison.motion, comparison.unit
     score = (
         f"at equal track lengths F1 is {comparison.cut_f1:.2f} against {motion.chance:.2f} by "
-        f"chance, p = {motion.p_value:.2g}"
+        f"chance, p = {motion.p_value:.2g}; at equal localisation error too, "
+        f"p = {comparison.equal_error.p_value:.2g}"
     )
     few = motion.least_p_value > SIGNIFICANT
-    more = "With two conditions, a test of the movies takes four of each."
-    if comparison.verdict == "none":
-        return (
-            f"No difference in motion is shown: {score}. The ranking may be noise"
-            + (", or follow the tracks' lengths." if comparison.length_separates else ".")
-            + (f" There are too few movies to show one. {more}" if few else "")
-        )
-    what = differences(comparison.cut[recipe_names], comparison.cut_labels, names)
-    if comparison.verdict == "different":
+    more = f"With two conditions, a test of the {unit}s takes four of each."
+    name_them = "Add a column `movie` or `cell`, or give a folder of movies for each condition."
+    if not (comparison.significant or comparison.movies_differ):
+        text = f"No difference in motion is shown: {score}. "
+        if motion.p_value <= SIGNIFICANT:
+            text += "What separates the conditions may be localisation error or blur alone."
+        else:
+            follows = ", or follow the tracks' lengths" * comparison.length_separates
+            text += f"The ranking may be noise{follows}."
+        text += f" There are too few {unit}s to show one. {more}" * few
+        return text + f" Without movies the verdict is unproven. {name_them}" * comparison.ungrouped
+    features, noisy = comparison.cut[recipe_names], comparison.cut_noisy[recipe_names]
+    what = differences(features, comparison.cut_labels, names, noisy)
+    if comparison.verdict is Verdict.DIFFERENT:
         return f"The conditions move differently ({score}): {what}."
-    cause = f"so few movies allow no p under {motion.least_p_value:.2g}. {more}"
-    if not few:
-        cause = "a condition has only one movie. Give a folder of several movies for each."
-    return f"That the conditions differ is unproven ({score}): {cause} In these movies, {what}."
+    if comparison.ungrouped:
+        cause = f"tracks of one cell are not independent, and no cells are named. {name_them}"
+    elif few:
+        cause = f"so few {unit}s allow no p under {motion.least_p_value:.2g}. {more}"
+    else:
+        cause = f"a condition has only one {unit}. Give several for each."
+    return f"That the conditions differ is unproven ({score}): {cause} In these tracks, {what}."
 
 
 def length_note(comparison: ClassComparison, lengths: np.ndarray, names: list[str]) -> str:

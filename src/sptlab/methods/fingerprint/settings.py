@@ -1,7 +1,7 @@
 """Options of the fingerprint, and the tracks that it can use."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, model_validator
@@ -14,6 +14,8 @@ MOST_CLASSES = 20
 
 class Settings(CommonSettings):
     """Whether conditions move differently, and in what; without conditions, clusters of tracks."""
+
+    compares_files: ClassVar[bool] = True
 
     seed: NonNegativeInt = 0
     """Seed of the folds, the permutations and the clustering."""

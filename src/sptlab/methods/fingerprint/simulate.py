@@ -95,13 +95,13 @@ class LabelledSimulation(Simulation):
     def test(self) -> list[Tracks]:
         folds = range(min(self.scored_folds, self.folds))
         return [
-            replace(self.pool.select(self._in_fold(k)), sources=(Source(fold_name(k), dt=self.dt),))
+            replace(self.pool[self._in_fold(k)], sources=(Source(fold_name(k), dt=self.dt),))
             for k in folds
         ]
 
     def fold(self, index: int) -> "TrainingFold":
         """The training data of one fold."""
-        rest = self.pool.select(~self._in_fold(index))
+        rest = self.pool[~self._in_fold(index)]
         return TrainingFold(rest, self.classes, self.batch_size, self.domain, self.validation)
 
     def _in_fold(self, index: int) -> np.ndarray:

@@ -48,7 +48,7 @@ class StepStates:
         """Fit by Baum-Welch from the quartiles, so that no seed or order of tracks matters."""
         size = np.add.reduceat(steps.positions[:, 0], steps.offsets[:-1]) / steps.lengths
         stride = max(min(len(steps.frames) // ROUGH, len(steps)), 1)
-        some = steps.select(np.argsort(np.argsort(size)) % stride == stride // 2)
+        some = steps[np.argsort(np.argsort(size)) % stride == stride // 2]
         parts = np.array_split(np.sort(np.tile(some.positions[:, 0], STATES)), STATES)
         mean = np.array([part.mean() for part in parts])
         model = cls(mean, np.full(STATES, mean.mean() / 2), Chain.sticky(STATES, 10))
@@ -158,7 +158,7 @@ class MeasuredTracks:
         """The tracks where `keep` holds, with their features."""
         if keep.all():
             return self
-        return type(self)(self.tracks.select(keep), self.own[keep].reset_index(drop=True))
+        return type(self)(self.tracks[keep], self.own[keep].reset_index(drop=True))
 
     @cached_property
     def steps(self) -> Tracks:
