@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from sptlab.stats.camera import CameraFit
+from sptlab.stats.intervals import interval_names
 from sptlab.stats.msd import Msd
 from sptlab.stats.msd_fit import (
+    ALPHAS,
     Curves,
     Fit,
     fit_diffusion,
@@ -20,7 +22,7 @@ from sptlab.tracks import Tracks
 
 USUAL_LAGS = np.arange(1, 11)  # as in the MSD analysis, unless it is told otherwise
 WIDEST = 0.5  # a margin beyond which the exponent is unknown
-COLUMNS = [name + end for name in ("alpha", "D") for end in ("", "_q05", "_q95")]
+COLUMNS = [*interval_names("alpha"), *interval_names("D")]
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,11 @@ class Diffusion:
     tracks: Tracks
     lags: np.ndarray
     camera: CameraFit
+    weights: np.ndarray | None = None  # the steps that each of a track's steps stands for
 
     @cached_property
     def alpha(self) -> Pooled:
+        """The exponent of the tracks' mean MSD."""
         return _pooled_exponent(self._msd, len(self.tracks), self.camera)
 
     @property
@@ -41,10 +45,21 @@ class Diffusion:
         if not self._slopes:
             return Pooled()
         curves, fit = self._slopes
-        return mean_of(fit.value, fit.error, curves.pairs[:, 0]).times(1 / self.tracks.dt[0])
+        weights = 1 if self.weights is None else self.weights[self._curves.size > 0]
+        mean = mean_of(fit.value, fit.error, weights * curves.pairs[:, 0])
+        return mean.times(1 / self.tracks.dt[0])
+
+    @property
+    def count(self) -> int:
+        """The number of tracks that D rests on."""
+        return int(np.count_nonzero(self._curves.size))
 
     def per_track(self) -> dict[str, np.ndarray]:
-        """The COLUMNS, with NaN where a track is too short."""
+        """The COLUMNS of each track. They are NaN if it is too short.
+
+        An exponent at a bound of its range, or a D of zero or less, is no estimate. Such a track
+        has only its interval.
+        """
         return dict(zip(COLUMNS, [*self._exponents(), *self._coefficients()], strict=True))
 
     @cached_property
@@ -70,6 +85,7 @@ class Diffusion:
             values = np.array([fit.value for fit in fits])
             error = np.hypot(np.median([fit.error for fit in fits], axis=0), values.std(axis=0))
             result[:, able[rows]] = values.mean(axis=0) + np.outer([0, -Z, Z], error)
+            result[0, able[rows][np.isin(values, ALPHAS[[0, -1]]).mean(axis=0) >= 0.5]] = np.nan
         return clip_alpha(result)
 
     def _coefficients(self) -> np.ndarray:
@@ -81,7 +97,10 @@ class Diffusion:
             level = np.maximum(level, 1e-300)
             relative = np.sqrt(np.log1p((fit.error / level) ** 2))
             ends = fit.value + level * np.expm1(np.outer([-Z, Z], relative) + relative**2 / 2)
-            result[:, self._curves.size > 0] = fit.value, *ends
+            result[:, self._curves.size > 0] = (
+                np.where(fit.value > 0, fit.value, np.nan),
+                *ends.clip(0),
+            )
         return result / self.tracks.dt[0]
 
 

@@ -1,6 +1,6 @@
 """Weighted means over tracks or files, with their 90% intervals."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 from scipy.special import chdtrc, ndtri, stdtrit
@@ -11,26 +11,39 @@ MANY = 8  # tracks whose scatter gives a better error than the Gaussian model do
 
 @dataclass(frozen=True)
 class Pooled:
+    """A mean with its 90% interval. The default is that of no data."""
+
     value: float = np.nan
-    margin: float = np.nan  # half the 90% interval
+    margin: float = np.nan  # half the 90% interval that chance alone gives
     weight: float = 0  # the pairs that it rests on
+    below: float = 0  # how much further the interval reaches, for a bias that may be there
+    above: float = 0
 
     @property
     def interval(self) -> tuple[float, float]:
-        return self.value - self.margin, self.value + self.margin
+        """The ends of the 90% interval."""
+        return self.value - self.margin - self.below, self.value + self.margin + self.above
 
     def times(self, factor: float) -> "Pooled":
-        return Pooled(self.value * factor, self.margin * factor, self.weight)
+        """The same in another unit."""
+        ends = self.below * factor, self.above * factor
+        return Pooled(self.value * factor, self.margin * factor, self.weight, *ends)
+
+    def reaching(self, *values: float) -> "Pooled":
+        """The same, with an interval that also holds those of `values` that are not NaN."""
+        below = np.nanmax([self.below, *(self.value - self.margin - v for v in values)])
+        above = np.nanmax([self.above, *(v - self.value - self.margin for v in values)])
+        return replace(self, below=below, above=above)
 
 
 def _known(parts: list[Pooled]) -> np.ndarray:
-    """Rows of values, margins and weights."""
-    return np.reshape([astuple(part) for part in parts if part.weight], (-1, 3)).T
+    """A row for each field of the parts that are not empty."""
+    return np.reshape([astuple(part) for part in parts if part.weight], (-1, 5)).T
 
 
 def disagree(parts: list[Pooled]) -> bool:
     """Whether they differ by more than their margins explain: Cochran's test at 1%."""
-    value, margin, _ = _known(parts)
+    value, margin, *_ = _known(parts)
     if len(value) < 2 or not (margin > 0).all():
         return False
     squares = np.sum((Z * (value - np.average(value, weights=margin**-2)) / margin) ** 2)
@@ -39,17 +52,17 @@ def disagree(parts: list[Pooled]) -> bool:
 
 def combine(parts: list[Pooled]) -> Pooled:
     """The weighted mean over files. If they disagree, the margin is that of their scatter."""
-    value, margin, weight = _known(parts)
+    value, margin, weight, below, above = _known(parts)
     if not len(value):
         return Pooled()
     share = weight / weight.sum()
     mean, within = share @ value, float(np.linalg.norm(share * margin))
     between = _scatter(value - mean, share, len(value)) if disagree(parts) else 0
-    return Pooled(mean, max(within, between), weight.sum())
+    return Pooled(mean, max(within, between), weight.sum(), share @ below, share @ above)
 
 
 def margin_of(deviation: np.ndarray, weight: np.ndarray, modelled_error: float) -> float:
-    """For a weighted mean over tracks, from how far each deviates from it."""
+    """Half the 90% interval of a weighted mean over tracks, from each one's deviation from it."""
     share = weight / weight.sum()
     count = 1 / np.sum(share**2)
     return Z * modelled_error if count < MANY else _scatter(deviation, share, count)
@@ -60,7 +73,7 @@ def _scatter(deviation: np.ndarray, share: np.ndarray, count: float) -> float:
 
 
 def mean_of(values: np.ndarray, errors: np.ndarray, weight: np.ndarray) -> Pooled:
-    """The tracks' own `errors` count only where there are too few tracks to show their scatter."""
+    """The weighted mean over tracks. Their own `errors` count only if the tracks are few."""
     if not weight.sum():
         return Pooled()
     value = np.average(values, weights=weight)

@@ -1,4 +1,4 @@
-"""The MSD of each file, then of all of them."""
+"""`analyze msd`: fit each file, pool the files, and word the results."""
 
 import numpy as np
 import pandas as pd
@@ -6,150 +6,199 @@ from scipy.constants import micro
 
 from sptlab.analysis.camera import camera_estimates, file_row, fit_cameras
 from sptlab.analysis.result import Estimate, Findings, blank, fill
-from sptlab.analysis.short_lag_check import fading_note
 from sptlab.analysis.survey import Survey
 from sptlab.errors import SptlabError
-from sptlab.methods.msd import curves, plots
-from sptlab.methods.msd.confinement import common_half_width, half_widths
-from sptlab.methods.msd.rheology import viscosity
+from sptlab.methods.msd import curves, plots, rheology
+from sptlab.methods.msd.fit import FileFit
 from sptlab.methods.msd.settings import Settings
-from sptlab.stats.camera import CameraFit
-from sptlab.stats.diffusion import COLUMNS, Diffusion, clip_alpha
-from sptlab.stats.msd import Msd
+from sptlab.stats.acquisition import same_frame_rate
+from sptlab.stats.diffusion import COLUMNS
 from sptlab.stats.pooling import Pooled, combine, disagree
-from sptlab.stats.shape import principal_axes
-from sptlab.tracks import MICRON, Tracks
+from sptlab.tracks import MICRON
 
 NORMAL = (0.85, 1.15)  # exponents for which one D describes the motion
 
 
 def run(survey: Survey, settings: Settings) -> Findings:
-    tracks, names = survey.tracks, curves.AXIS_NAMES[survey.tracks.dims]
+    """Estimate D, its exponent, any confinement and, for beads, the fluid's response."""
+    tracks = survey.tracks
     if settings.radius and (tracks.unit, tracks.time_unit) != (MICRON, "s"):
         raise SptlabError(
             "Microrheology needs µm and seconds. Give pixel_size= (or unit=) and dt=."
         )
-    if not (tracks.lengths[survey.sound] > 1).any():
-        cause = next(iter(tracks.faults.values()), "each has one point")
-        raise SptlabError(f"No track has a displacement to measure: {cause}.")
-    per_track = blank(len(tracks), *COLUMNS, "xi", "L", *(f"L_{name}" for name in names))
+    fits = _fit_files(survey, settings)
+    moving = [fit for fit in fits if not fit.nothing_moves] or fits
     xi_time = settings.min_lag * tracks.dt.max()
+    per_track = _per_track(survey, fits, xi_time)
 
-    cameras = fit_cameras(tracks[survey.sound], settings, survey.notes)
-    files, alphas, diffusions, sums, track_tables = [], [], [], [], []
-    for rows, _, part in survey.by_file(survey.sound & (tracks.lengths > 1)):
-        source = part.sources[part.source[0]]
-        fit = cameras[tracks.source[rows[0]]]
-        fits = Diffusion(part, settings.fit_lags, fit)
-        columns, alpha, diffusion = fits.per_track(), fits.alpha, fits.coefficient
-        survey.notes += fading_note(fits)
-        axes, variances = principal_axes(part)
-        widths = half_widths(part, axes, variances, fit)
-        columns |= {f"L_{name}": widths[:, i] for i, name in enumerate(names)}
-        columns |= {"L": np.sqrt(np.mean(widths**2, axis=1)), "xi": _msd_at(part, xi_time, alpha)}
-        fill(per_track, rows, columns)
-
-        msd = Msd.of(part, axes=axes)
-        track_tables.append(curves.per_track(part, msd))
-        sums.append(curves.file_sums(part, msd, fit.best, alpha.value))
-        own = [
-            _confinement(part, columns["L"], fit),
-            *camera_estimates(fit, source, part.unit),
-        ]
-        files.append(file_row(source, [*_fitted(part, alpha, diffusion, settings), *own]))
-        alphas.append(alpha)
-        diffusions.append(diffusion)
-
-    counted = np.isfinite(per_track["D"]).sum()
-    survey.skip(np.isnan(per_track["alpha"]), "fewer than three of the fitted lags have pairs")
-    for values in per_track.values():
-        values[~survey.usable] = np.nan
-    if np.nansum(per_track["xi"]):
-        per_track["xi"] /= np.nanmean(per_track["xi"])
-
-    alpha, diffusion = combine(alphas), combine(diffusions)
-    estimates = _fitted(tracks, alpha, diffusion, settings) + _spread(
-        tracks, per_track["xi"], xi_time
-    )
+    track_tables, sums = zip(*(fit.tables() for fit in moving), strict=True)
+    pooled = curves.pooled(list(sums), same_frame_rate(tracks.dt))
+    cameras = [camera_estimates(fit.camera, tracks.sources[fit.file], tracks.unit) for fit in fits]
     tables = {
-        "msd": curves.pooled(sums, one_rate=len(np.unique(tracks.dt)) == 1),
+        "msd": pooled.drop(columns="msd_at_most"),
         "track_msd": pd.concat(track_tables, ignore_index=True),
-        "files": pd.DataFrame(files),
+        "files": pd.DataFrame(
+            file_row(tracks.sources[fit.file], _estimates([fit]) + camera) | fit.check.columns()
+            for fit, camera in zip(fits, cameras, strict=True)
+        ),
     }
-    if disagree(diffusions):
-        each = tables["files"]["D"]
-        survey.notes.append(
-            f"D differs between the files, from {each.min():.3g} to {each.max():.3g}. They are "
-            "pooled all the same, and the interval holds their spread. files.csv has each."
-        )
-    linear = alpha.interval[1] > NORMAL[0] and alpha.interval[0] < NORMAL[1]
-    if not linear:
-        verdict = "is not linear" if alpha.weight else "cannot be shown to be linear"
-        survey.notes.append(
-            f"The MSD {verdict} over the fitted lags, so D is only the slope there, and gives no "
-            "viscosity. min_lag= and max_lag= move the fit."
-        )
+    estimates = [e for e in _estimates(moving) if e.name != "L" or np.isfinite(e.value)]
+    if np.isfinite(per_track["xi"]).sum() > 1:
+        meaning = f"of a track's MSD over the mean, at {xi_time:g} {tracks.time_unit}"
+        estimates.append(Estimate("xi_variance", meaning, np.nanvar(per_track["xi"], ddof=1)))
     if settings.radius and settings.temperature:
         bead = settings.radius, settings.temperature
-        value, high, low = (
-            viscosity(d, *bead) if linear and diffusion.interval[0] > 0 else np.nan
-            for d in (diffusion.value, *diffusion.interval)
-        )
-        estimates.append(
-            Estimate("viscosity", "from D, if the MSD is linear", value, (low, high), "Pa s")
-        )
-        tables["rheology"] = curves.response(tables["msd"], tracks.dims, *bead)
-        if tables["rheology"].empty:
-            survey.notes.append("Too few lags are well sampled and above the noise to give moduli.")
-    if not survey.usable.all():
-        survey.notes.append(
-            f"The pooled D includes the short tracks that reach min_lag: {counted} tracks in all."
-        )
+        tables["rheology"] = rheology.response(pooled, tracks.dims, *bead)
+        estimates += _fluid(moving, tables["rheology"], bead, survey.notes)
+    survey.notes += _notes(fits, moving)
+
+    largest = max(moving, key=lambda fit: len(fit.points))
+    checks = largest.check.plots(tracks.sources[largest.file].name if len(fits) > 1 else "")
     return Findings(
         title="Mean squared displacement",
-        estimates=estimates + [e for e in own if len(files) == 1 and np.isfinite(e.value)],
+        estimates=estimates + (cameras[0] if len(fits) == 1 else []),
         per_track=per_track,
         tables=tables,
         shown={"files": "Files"},
-        plots=plots.describe(tracks, per_track, tables),
+        plots=plots.describe(tracks, per_track, tables) | checks,
     )
 
 
-def _msd_at(tracks: Tracks, time: float, alpha: Pooled) -> np.ndarray:
-    """Each track's MSD at `time`, carried there from the nearest lag along the file's power law."""
-    lag = round(time / tracks.dt[0])
-    msd = Msd.at(tracks, np.arange(len(tracks)), np.full(len(tracks), lag)).by_axis.sum(axis=1)
-    return msd * (time / tracks.dt[0] / lag) ** np.nan_to_num(alpha.value, nan=1)
-
-
-def _fitted(tracks: Tracks, alpha: Pooled, diffusion: Pooled, settings: Settings) -> list[Estimate]:
-    unit, lags = f"{tracks.unit}²/{tracks.time_unit}", f"{settings.min_lag} to {settings.max_lag}"
-    estimates = [
-        Estimate(
-            "alpha",
-            "MSD ∝ time^alpha; 1 is plain diffusion",
-            alpha.value,
-            tuple(clip_alpha(alpha.interval)),
-        ),
-        Estimate("D", f"slope at lags {lags}", diffusion.value, diffusion.interval, unit),
-    ]
-    if tracks.sources[0].box and unit == f"{MICRON}²/s":
-        low, high = (end * micro**2 for end in diffusion.interval)
-        estimates.append(
-            Estimate("D_si", "the same", diffusion.value * micro**2, (low, high), "m²/s")
+def _fit_files(survey: Survey, settings: Settings) -> list[FileFit]:
+    """A fit for each file. Short tracks count too, as they are the fast ones."""
+    tracks = survey.tracks
+    stepping = survey.sound & (tracks.lengths > 1)
+    if not stepping.any():
+        cause = next(iter(survey.skipped[~survey.sound]), "each has one point")
+        raise SptlabError(f"No track has a displacement to measure: {cause}.")
+    cameras = fit_cameras(survey.without_jumps()[stepping], settings, survey.notes)
+    moves = np.bincount(tracks.source, stepping & ~survey.immobile) > 0
+    return [
+        FileFit(survey, rows, points, part, cameras[part.source[0]], settings)
+        for rows, points, part in survey.by_file(
+            stepping & ~(survey.immobile & moves[tracks.source])
         )
+    ]
+
+
+def _per_track(survey: Survey, fits: list[FileFit], xi_time: float) -> dict[str, np.ndarray]:
+    widths = (f"L_{name}" for name in curves.AXIS_NAMES[survey.tracks.dims])
+    columns = blank(len(survey.tracks), *COLUMNS, "xi", "L", *widths)
+    for fit in fits:
+        if not fit.nothing_moves:
+            fill(columns, fit.rows, fit.per_track(xi_time))
+    survey.skip(np.isnan(columns["alpha_q05"]), "fewer than three of the fitted lags have pairs")
+    skipped = ~survey.usable
+    for values in columns.values():
+        values[skipped] = np.nan
+    if np.nansum(columns["xi"]):
+        columns["xi"] /= np.nanmean(columns["xi"])
+    return columns
+
+
+def _estimate(
+    name: str, meaning: str, pooled: Pooled, unit: str = "", most: float = np.inf
+) -> Estimate:
+    """A quantity that cannot be negative. A negative value is only noise, and is left empty."""
+    low, high = np.clip(pooled.interval, 0, most)
+    return Estimate(name, meaning, pooled.value if pooled.value >= 0 else np.nan, (low, high), unit)
+
+
+def _exponent(fits: list[FileFit]) -> Pooled:
+    """The files' mean exponent, unless most steps are in files that have none."""
+    known = sum(len(fit.points) * (1 if fit.alpha.weight else -1) for fit in fits)
+    return combine([fit.alpha for fit in fits]) if known > 0 else Pooled()
+
+
+def _estimates(fits: list[FileFit]) -> list[Estimate]:
+    """The headline numbers of one file, or of several together."""
+    tracks, settings = fits[0].tracks, fits[0].settings
+    unit, diffusion = f"{tracks.unit}²/{tracks.time_unit}", combine([f.diffusion for f in fits])
+    meaning = f"slope at lags {settings.min_lag} to {settings.max_lag}"
+    if all(fit.is_boxed for fit in fits):
+        meaning = "within the confinement"
+    estimates = [
+        _estimate("alpha", "MSD ∝ time^alpha; 1 is plain diffusion", _exponent(fits), most=2),
+        _estimate("D", meaning, diffusion, unit),
+    ]
+    if tracks.sources[fits[0].file].box is not None:
+        if unit == f"{MICRON}²/s":
+            estimates.append(_estimate("D_si", "the same", diffusion.times(micro**2), "m²/s"))
+    elif settings.screen:
+        without = combine([fit.diffusion_without_jumps for fit in fits])
+        share = combine([fit.jump_share for fit in fits])
+        estimates += [
+            _estimate("D_without_jumps", "D if every jump is a wrong link", without, unit),
+            _estimate("jump_share", "steps that are wrong links or real hops", share, most=1),
+        ]
+    widths = [fit.confinement.half_width for fit in fits]
+    width = combine(widths) if all(one.weight for one in widths) else Pooled()
+    return [*estimates, _estimate("L", "half-width of the confinement", width, tracks.unit)]
+
+
+def _is_linear(fits: list[FileFit]) -> bool:
+    """Whether the MSD grows in proportion to time, by the exponents before they are widened."""
+    low, high = combine([fit.particles.alpha for fit in fits]).interval
+    return bool(_exponent(fits).weight) and high > NORMAL[0] and low < NORMAL[1]
+
+
+def _fluid(
+    fits: list[FileFit], moduli: pd.DataFrame, bead: tuple[float, float], notes: list[str]
+) -> list[Estimate]:
+    """The viscosity of a liquid, or a lower bound on the modulus of a solid that noise hides."""
+    diffusion = combine([fit.bead_diffusion for fit in fits])
+    known = _is_linear(fits) and diffusion.interval[0] > 0
+    value, high, low = (
+        rheology.viscosity(d, *bead) if known else np.nan
+        for d in (diffusion.value, *diffusion.interval)
+    )
+    estimates = [Estimate("viscosity", "from D, if the MSD is linear", value, (low, high), "Pa s")]
+    if moduli.empty:
+        notes.append("Too few lags are well sampled to give moduli.")
+    elif (hidden := moduli["G_storage"].isna()).any():
+        notes.append(
+            f"At {hidden.sum()} of {len(moduli)} lags the beads' motion cannot be told from the "
+            "localisation error, so rheology.csv has only a lower bound on the modulus there. "
+            "Measure the error on stuck beads, and give localization_error=."
+        )
+        if hidden.mean() > 0.5:
+            meaning = "the modulus is at least this; noise may hide a stiffer one"
+            bound = moduli["G_lower_bound"][hidden].median()
+            estimates.append(Estimate("G_lower_bound", meaning, bound, None, "Pa"))
     return estimates
 
 
-def _spread(tracks: Tracks, xi: np.ndarray, time: float) -> list[Estimate]:
-    if np.isfinite(xi).sum() < 2:
-        return []
-    meaning = f"of a track's MSD over the mean, at {time:g} {tracks.time_unit}"
-    return [Estimate("xi_variance", meaning, np.nanvar(xi, ddof=1))]
-
-
-def _confinement(tracks: Tracks, own: np.ndarray, camera: CameraFit) -> Estimate:
-    """The median of the tracks' own, if most have one; else that of their mean MSD."""
-    most = 2 * np.isfinite(own).sum() > len(own)
-    value = np.nanmedian(own) if most else common_half_width(tracks, camera)
-    return Estimate("L", "half-width of the confinement", value, None, tracks.unit)
+def _notes(fits: list[FileFit], moving: list[FileFit]) -> list[str]:
+    notes = []
+    for fit in fits:
+        name = fit.tracks.sources[fit.file].name
+        if fit.nothing_moves:
+            notes.append(
+                f"{name}: nothing moves by more than the localisation error, so it gives no D, "
+                "exponent, confinement or viscosity."
+            )
+        elif fit.is_boxed:
+            notes.append(
+                f"{name}: the MSD reaches a plateau. L and D are those of diffusion in a box, "
+                "which has no one exponent and gives no viscosity."
+            )
+        else:
+            notes += fit.check.notes(name)
+    if disagree(each := [fit.diffusion for fit in moving]):
+        values = [one.value for one in each]
+        notes.append(
+            f"D differs between the files, from {np.nanmin(values):.3g} to {np.nanmax(values):.3g}."
+            " They are pooled, and the interval holds their spread. files.csv has each."
+        )
+    if not _is_linear(moving) and not all(fit.nothing_moves or fit.is_boxed for fit in moving):
+        verdict = "is not linear" if _exponent(moving).weight else "cannot be shown to be linear"
+        notes.append(
+            f"The MSD {verdict} over the fitted lags, so D is only the slope there, and gives no "
+            "viscosity. min_lag= and max_lag= move the fit."
+        )
+    counted = sum(fit.whole.count for fit in moving if not fit.nothing_moves)
+    if counted > fits[0].survey.usable.sum():
+        notes.append(
+            f"The pooled D includes the short tracks that reach min_lag: {counted} tracks in all."
+        )
+    return notes

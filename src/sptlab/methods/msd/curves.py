@@ -1,20 +1,18 @@
-"""The tables of MSD against lag: per track, pooled, and as a fluid's response."""
+"""The tables of MSD against lag: of each track, and pooled over tracks and files."""
 
 import numpy as np
 import pandas as pd
 
-from sptlab.methods.msd.rheology import compliance, moduli
 from sptlab.stats.camera import Camera
 from sptlab.stats.msd import Msd
 from sptlab.tracks import Tracks
 
 AXIS_NAMES = {1: [], 2: ["major", "minor"], 3: ["major", "middle", "minor"]}
 BINS_PER_DECADE = 10
-ENOUGH_PAIRS = 100  # that do not overlap, for a point of the moduli
 
 
 def per_track(tracks: Tracks, msd: Msd) -> pd.DataFrame:
-    """The lags that have pairs. `msd` is along the principal axes."""
+    """A row for each track and lag that has pairs. `msd` is along the principal axes."""
     rows = np.flatnonzero(msd.pairs) if not msd.pairs.all() else slice(None)
     index, track, lag, values = tracks.index(), msd.track[rows], msd.lag[rows], msd.by_axis[rows]
     columns = {name: index[name].array.take(track) for name in ("file", "track")}
@@ -24,40 +22,41 @@ def per_track(tracks: Tracks, msd: Msd) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False)
 
 
-def file_sums(tracks: Tracks, msd: Msd, camera: Camera, alpha: float) -> pd.DataFrame:
-    """Sums over all of a file's pairs, a row per lag."""
+def file_sums(tracks: Tracks, msd: Msd, clean: Msd, camera: Camera, alpha: float) -> pd.DataFrame:
+    """Sums over all of a file's pairs, a row per lag.
+
+    `clean` is the MSD without the tracker's errors. `msd_corrected` takes the blur and the noise
+    out of that. `msd_at_most` leaves the noise in, since it may be motion.
+    """
     lag, sums, pairs = msd.sum_by_lag()
-    axes = sums.T
-    alpha = 1.0 if np.isnan(alpha) else alpha
-    signal = sum(axes) - 2 * tracks.dims * camera.noise**2 * pairs
+    true = sums.sum(axis=1)
+    if clean is not msd:
+        clean_lag, clean_sums, clean_pairs = clean.sum_by_lag()
+        mean = clean_sums.sum(axis=1) / np.where(clean_pairs, clean_pairs, np.nan)
+        true = pd.Series(mean, clean_lag).reindex(lag).to_numpy() * pairs
+    unblur = lag**alpha / camera.blur.msd(lag, alpha)
+    floor = 2 * tracks.dims * camera.noise**2 * np.exp(2 * camera.noise_spread**2)
     return pd.DataFrame(
-        {"lag": lag, "time": lag * tracks.dt[0], "msd": sum(axes), "pairs": pairs.astype(int)}
-        | {"msd_corrected": signal * lag**alpha / camera.blur.msd(lag, alpha)}
-        | {f"msd_{name}": axes[i] for i, name in enumerate(AXIS_NAMES[tracks.dims])}
+        {"lag": lag, "time": lag * tracks.dt[0], "msd": sums.sum(axis=1), "pairs": pairs}
+        | {"msd_corrected": (true - floor * pairs) * unblur, "msd_at_most": true * unblur}
+        | {f"msd_{name}": sums[:, i] for i, name in enumerate(AXIS_NAMES[tracks.dims])}
         | {"independent_pairs": pairs / lag}
     )
 
 
 def pooled(files: list[pd.DataFrame], one_rate: bool) -> pd.DataFrame:
     """Means over all pairs. Files of different frame rates join in bins of time, without a lag."""
-    rows = pd.concat(files)
+    rows = pd.concat(files, ignore_index=True)
     if one_rate:
-        table = rows.groupby(["lag", "time"], as_index=False).sum()
+        groups = rows.groupby("lag")
+        table = groups.sum().assign(time=groups["time"].mean()).reset_index()
     else:
         rows = rows[rows["pairs"] > 0]
         bins = np.round(BINS_PER_DECADE * np.log10(rows["time"].to_numpy()))
-        table = rows.assign(time=rows["time"] * rows["pairs"]).groupby(bins).sum()
+        groups = rows.assign(time=rows["time"] * rows["pairs"]).groupby(bins)
+        table = groups.sum().reset_index(drop=True)
         table = table.assign(lag=np.nan, time=table["time"] / table["pairs"])
-    means = [name for name in table if name.startswith("msd")]
-    table[means] = table[means].div(table["pairs"].where(table["pairs"] > 0), axis=0)
-    return table.reset_index(drop=True)
-
-
-def response(table: pd.DataFrame, dims: int, radius: float, temperature: float) -> pd.DataFrame:
-    """Compliance and moduli, where the pooled MSD is well sampled and stands clear of the noise."""
-    clear = table["msd_corrected"] > table["msd"] / 5
-    rows = table[clear & (table["independent_pairs"] >= ENOUGH_PAIRS)]
-    if len(rows) < 3:
-        return pd.DataFrame()
-    creep = compliance(rows["msd_corrected"].to_numpy() / dims, radius, temperature)
-    return moduli(rows["time"].to_numpy(), np.asarray(creep))
+    for name in (name for name in table if name.startswith("msd")):
+        pairs = rows["pairs"].where(rows[name].notna()).groupby(groups.ngroup()).sum()
+        table[name] /= pairs.where(pairs > 0)
+    return table

@@ -18,6 +18,7 @@ MOST_TRACKS = 100
 def describe(
     tracks: Tracks, per_track: dict[str, np.ndarray], tables: dict[str, pd.DataFrame]
 ) -> dict[str, Plot]:
+    """The figures by name: the MSD, histograms of the tracks' results, and any moduli."""
     pooled = tables["msd"][tables["msd"]["msd"] > 0]
     labels = {"xlabel": f"lag time ({tracks.time_unit})", "ylabel": f"MSD ({tracks.unit}²)"}
     plots = {}
@@ -34,8 +35,11 @@ def describe(
             partial(_draw_axes, pooled, labels),
         )
     histograms = {
-        "alpha": ("alpha", "Exponents of single tracks."),
-        "D": (f"D ({tracks.unit}²/{tracks.time_unit})", "D of single tracks."),
+        "alpha": ("alpha", "Exponents of single tracks, without those whose fit ran into a bound."),
+        "D": (
+            f"D ({tracks.unit}²/{tracks.time_unit})",
+            "D of single tracks, where it is positive.",
+        ),
         "xi": ("ξ", "A track's MSD over the mean of all. Alike tracks give a narrow peak at 1."),
     }
     for name, (label, caption) in histograms.items():
@@ -43,7 +47,8 @@ def describe(
         if len(values) > 1:
             plots[name] = Plot(caption, partial(_draw_histogram, values, label))
     if len(rheology := tables.get("rheology", pd.DataFrame())):
-        plots["compliance"] = Plot("Creep compliance.", partial(_draw_compliance, rheology))
+        if rheology["compliance"].notna().any():
+            plots["compliance"] = Plot("Creep compliance.", partial(_draw_compliance, rheology))
         plots["moduli"] = Plot(
             "Storage and loss moduli. One that is under a tenth of the other is mostly noise.",
             partial(_draw_moduli, rheology),
@@ -58,7 +63,7 @@ def _draw_msd(pooled: pd.DataFrame, each: pd.DataFrame, labels: dict[str, str], 
         rows = slice(edges[i], edges[i + 1])
         ax.plot(time[rows], msd[rows], color="0.8", linewidth=0.5)
     ax.plot(pooled["time"], pooled["msd"], ".", label="measured")
-    ax.plot(pooled["time"], pooled["msd_corrected"], label="without blur and noise")
+    ax.plot(pooled["time"], pooled["msd_corrected"], label="corrected for camera and tracker")
     _log_axes(ax, labels)
     ax.legend()
 
@@ -85,7 +90,11 @@ def _draw_compliance(table: pd.DataFrame, ax: "Axes") -> None:
 
 def _draw_moduli(table: pd.DataFrame, ax: "Axes") -> None:
     for name, label in {"G_storage": "G′ (storage)", "G_loss": "G″ (loss)"}.items():
-        ax.plot(table["omega"], table[name], ".", label=label + " = 0" * (not table[name].any()))
+        if table[name].notna().any():
+            label += " = 0" * (not table[name].any())
+            ax.plot(table["omega"], table[name], ".", label=label)
+    if len(hidden := table[table["G_storage"].isna()]):
+        ax.plot(hidden["omega"], hidden["G_lower_bound"], "^", mfc="none", label="|G*| is at least")
     _log_axes(ax, {"xlabel": "ω (rad/s)", "ylabel": "modulus (Pa)"})
     ax.legend()
 

@@ -7,6 +7,9 @@ from scipy.special import gamma
 
 from sptlab.stats.msd import log_log_line
 
+ENOUGH_PAIRS = 100  # that do not overlap, for a point of the moduli
+LEAST_MOTION = 0.7  # the share of the MSD that must be motion, were the rest all noise
+MODULI = ["compliance", "alpha", "G_storage", "G_loss", "viscosity"]
 SMOOTHING = 0.5  # standard deviation, in ln(time), of the window that gives the local slope
 
 
@@ -16,7 +19,7 @@ def compliance(msd: np.ndarray | float, radius: float, temperature: float) -> np
 
 
 def viscosity(diffusion: float, radius: float, temperature: float) -> float:
-    """Stokes and Einstein, in Pa s from µm²/s: a Newtonian fluid's compliance is t / viscosity."""
+    """The viscosity in Pa s from D in µm²/s, by the Stokes-Einstein relation."""
     return float(1 / compliance(2 * diffusion, radius, temperature))
 
 
@@ -38,3 +41,25 @@ def moduli(time: np.ndarray, creep: np.ndarray) -> pd.DataFrame:
             "viscosity": size * time,
         }
     )
+
+
+def response(table: pd.DataFrame, dims: int, radius: float, temperature: float) -> pd.DataFrame:
+    """Compliance and moduli at the lags where the pooled MSD is well sampled.
+
+    An elastic plateau looks like localisation error. Where the corrected MSD falls far short of
+    what the motion may be at most, the moduli are empty and only `G_lower_bound` is given.
+    """
+    rows = table[(table["independent_pairs"] >= ENOUGH_PAIRS) & (table["msd_at_most"] > 0)]
+    if len(rows) < 3:
+        return pd.DataFrame()
+    time = rows["time"].to_numpy()
+    creep, at_most = (
+        np.asarray(compliance(rows[name].to_numpy() / dims, radius, temperature))
+        for name in ("msd_corrected", "msd_at_most")
+    )
+    clear = creep > LEAST_MOTION * at_most
+    result = moduli(time, at_most)
+    result[MODULI] = np.nan
+    if clear.sum() >= 3:
+        result.loc[clear, MODULI] = moduli(time[clear], creep[clear])[MODULI].to_numpy()
+    return result.assign(G_lower_bound=1 / at_most)

@@ -1,12 +1,12 @@
 """Options of the MSD analysis, and the tracks that it can fit."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from sptlab.analysis.camera import CameraSettings
-from sptlab.analysis.survey import Kelvin, unmoving
+from sptlab.analysis.survey import Kelvin, Screening, unmoving
 from sptlab.tracks import Tracks
 
 FEWEST_POINTS = 5
@@ -14,6 +14,8 @@ FEWEST_POINTS = 5
 
 class Settings(CameraSettings):
     """Mean squared displacement, D and its exponent, confinement and microrheology."""
+
+    screening: ClassVar[Screening] = Screening(skip_immobile=True, restore_cut_steps=True)
 
     min_lag: PositiveInt = 1
     """The first lag of the fits, in frames."""
@@ -37,7 +39,7 @@ class Settings(CameraSettings):
 
     @property
     def fit_lags(self) -> np.ndarray:
-        """The first three, which short tracks have too, and ten that are evenly spread."""
+        """The fitted lags: the first three, which short tracks have too, and ten evenly spread."""
         spread = np.linspace(self.min_lag, self.max_lag, 10).round().astype(np.int64)
         return np.union1d(self.min_lag + np.arange(3), spread)
 
