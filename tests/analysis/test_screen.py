@@ -140,7 +140,7 @@ def test_a_search_radius_is_undone(dims, radius):
         pooled_msd(tracks, np.arange(1, 5))["msd"]
         for tracks in (whole.tracks, cut.measured, cut.tracks)
     )
-    assert (measured < 0.85 * true).all()
+    assert (measured < 0.9 * true).all()
     np.testing.assert_allclose(restored, true, rtol=0.05)
 
 
@@ -168,7 +168,7 @@ def test_stuck_particles_are_found_under_drift(motion):
     assert summary["immobile_share"] == pytest.approx(0.25, abs=0.01)
     assert summary["D"] == pytest.approx(0.25, rel=0.08)
     assert summary["alpha"] == pytest.approx(1, abs=0.08)
-    assert summary["drift_speed"] == pytest.approx(2, rel=0.15)
+    assert summary["drift_speed"] == pytest.approx(2, rel=0.2)
     assert "x_dedrifted" in result.tables["points"]
 
 

@@ -47,6 +47,7 @@ class FileScreen:
         self.radius: SearchRadius | None = None
         self.immobile: Immobile | None = None
         self.drift_speed = 0.0  # of the drift that was removed
+        self._wandered = False  # whether it was more than a constant velocity
         self.notes: list[str] = []
 
         filmed = search and self.source.box is None  # a simulation has no tracker and no glass
@@ -100,17 +101,17 @@ class FileScreen:
     def _find_immobile(self, noise: float | None) -> Immobile:
         """A wrong link must not make a stuck particle look mobile, so tracks are judged in pieces.
 
-        If no piece moves, the jumps are the motion, and a track without any has yet to hop.
+        If hardly a piece moves, the jumps are the motion, and a track without one has yet to hop.
         """
         tracks, jumps = self.tracks, self.jump_probability > 0.5
         if not jumps.any():
-            return fit_immobile(tracks, noise)
+            return fit_immobile(tracks, noise, self._wandered)
         pieces = tracks.take_points(np.arange(len(jumps)), jumps)
-        fit = fit_immobile(pieces, noise)
-        if fit.share > 0.9 and jumps.sum() > len(tracks) / 10:
+        fit = fit_immobile(pieces, noise, self._wandered)
+        if fit.share > (0.9 if self.wrong_links.any() else 0.5) and jumps.sum() > len(tracks) / 10:
             return Immobile(np.zeros(len(tracks)))
         if not self.wrong_links.any():
-            return fit_immobile(tracks, noise)
+            return fit_immobile(tracks, noise, self._wandered)
         owner, steps = tracks.owner[pieces.offsets[:-1]], pieces.lengths - 1
         counts = np.bincount(owner, steps)
         probability = np.bincount(owner, steps * fit.probability) / np.maximum(counts, 1)
@@ -141,6 +142,7 @@ class FileScreen:
         positions = tracks.positions.copy()
         positions[np.repeat(carried, tracks.lengths)] = drift.removed(velocity, scale)
         self.tracks, self.drift_speed = replace(tracks, positions=positions), speed
+        self._wandered = scale is not None
         self._note(f"a common drift of {words} was removed. drift=false keeps it.")
 
     def _forced_drift(self, drift: Drift) -> tuple[np.ndarray, int]:

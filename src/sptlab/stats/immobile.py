@@ -63,25 +63,28 @@ class Immobile:
         return self.probability > 0.5
 
 
-def fit_immobile(tracks: Tracks, noise: float | None = None) -> Immobile:
+def fit_immobile(tracks: Tracks, noise: float | None = None, creeping: bool = False) -> Immobile:
     """Find the immobile particles among the tracks of one file.
 
     `noise` is the localisation error, if it is known. Particles that jitter by much more than it
     are caged, and count as moving. Gaps are closed up, which leaves an immobile track as it is.
+    `creeping` allows for the slow motion that removing a wandering drift gives to all tracks.
     """
     counts = tracks.lengths - 1
     values = np.delete(np.diff(tracks.positions, axis=0), tracks.offsets[1:-1] - 1, axis=0)
-    return immobile_groups(Steps(values, rank_within(counts), np.append(0, counts.cumsum())), noise)
+    return immobile_groups(
+        Steps(values, rank_within(counts), np.append(0, counts.cumsum())), noise, creeping
+    )
 
 
-def immobile_groups(steps: Steps, noise: float | None = None) -> Immobile:
+def immobile_groups(steps: Steps, noise: float | None = None, creeping: bool = False) -> Immobile:
     """`fit_immobile` for groups of steps, such as pieces of tracks."""
     none = Immobile(np.zeros(len(steps)))
     able = np.flatnonzero((steps.counts >= FEWEST_STEPS) & ~steps.straight)
     if noise == 0 or not len(able):
         return none
     sample = _Evidence.of(steps.select(able[:: len(able) // SAMPLE + 1]))
-    mixture = _choose_mixture(sample, immobile_up_to=JITTER)
+    mixture = _choose_mixture(sample, immobile_up_to=SLOW if creeping else JITTER)
     if mixture and mixture.share > 0.8:  # with little else to compare it with, jitter is the signal
         mixture = _choose_mixture(sample, immobile_up_to=WHITE)
     if mixture is None or (noise is not None and mixture.noise[0] > 2 * noise):

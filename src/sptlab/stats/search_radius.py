@@ -39,7 +39,7 @@ class SearchRadius:
             return None
         if not model.jump_probability().any():
             model = replace(model, jump_rates=0 * model.jump_rates)
-        found = cls(model.improved(100))  # a spread of variances that is too wide overcorrects
+        found = cls(_sharpened(model.improved(20)))
         return found if CUT_SHARES[0] < found.cut_share < CUT_SHARES[1] and found._fits() else None
 
     @property
@@ -141,6 +141,21 @@ class SearchRadius:
         path = np.cumsum(np.sqrt(gain) * total, axis=0)
         first = tracks.offsets[:-1]
         return path + (tracks.positions[first] - path[first])[tracks.owner]
+
+
+def _sharpened(model: StepModel) -> StepModel:
+    """Narrow the distribution of variances for as long as the likelihood allows.
+
+    Expectation maximisation narrows it very slowly, and one that is too wide overcorrects.
+    """
+    best = model.log_likelihood
+    for _ in range(6):
+        weights = np.maximum(model.weights**1.7 / np.sum(model.weights**1.7), 1e-10)
+        narrower = replace(model, weights=weights).improved(10)
+        if narrower.log_likelihood < best - 1:
+            break
+        model, best = narrower, max(best, narrower.log_likelihood)
+    return model
 
 
 def _cliffs(squares: np.ndarray) -> list[float]:

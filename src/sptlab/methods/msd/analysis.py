@@ -174,8 +174,8 @@ def _notes(fits: list[FileFit], moving: list[FileFit]) -> list[str]:
         name = fit.tracks.sources[fit.file].name
         if fit.nothing_moves:
             notes.append(
-                f"{name}: nothing moves by more than the localisation error, so it gives no D, "
-                "exponent, confinement or viscosity."
+                f"{name}: nothing moves by more than the localisation error, so there is no D, "
+                "no exponent, no confinement and no viscosity."
             )
         elif fit.is_boxed:
             notes.append(

@@ -76,7 +76,7 @@ class FileFit:
         """The exponent at the fitted lags. It is empty if no one exponent describes the motion."""
         if self.nothing_moves or not self.check.fits or self.is_boxed:
             return Pooled()
-        alpha = self.particles.alpha
+        alpha = self._with_radius(self.particles.alpha, 0)
         return alpha.reaching(*self.check.widen(alpha.interval)).reaching(self.whole.alpha.value)
 
     @cached_property
@@ -125,11 +125,17 @@ class FileFit:
             return self.diffusion
         return self.diffusion_without_jumps.reaching(self.diffusion.interval[1])
 
-    def _with_radius(self, diffusion: Pooled) -> Pooled:
-        """Widen the interval by what the correction for a search radius leaves unknown."""
+    def _with_radius(self, pooled: Pooled, scales: float = 1) -> Pooled:
+        """Widen an interval for a search radius. `scales` is 1 for D, and 0 for an exponent.
+
+        Restoring the steps' correlations also amplifies those that are there by chance.
+        """
         screen = self.survey.screens.get(self.file)
-        error = screen.radius.relative_error if screen and screen.radius else 0
-        return replace(diffusion, margin=np.hypot(diffusion.margin, Z * error * diffusion.value))
+        if not (screen and screen.radius):
+            return pooled
+        size_error = scales * Z * screen.radius.relative_error * pooled.value
+        margin = pooled.margin * screen.radius.correction
+        return replace(pooled, margin=np.hypot(margin, size_error))
 
     @cached_property
     def _principal_axes(self) -> tuple[np.ndarray, np.ndarray]:
