@@ -94,10 +94,10 @@ class Result:
             "points": _points_table(survey, findings.per_point),
         } | findings.tables
         shown = findings.estimates + [e for e in screened if e.value]
-        headline = _estimates_table([e for e in shown if not e.nuisance])
+        headline = estimates_table([e for e in shown if not e.nuisance])
         overview = {"Result": headline, "What was read": account}
         if nuisances := [e for e in findings.estimates if e.nuisance]:
-            overview["Allowed for in the fit, but not measured"] = _estimates_table(nuisances)
+            overview["Allowed for in the fit, but not measured"] = estimates_table(nuisances)
         overview |= {title: tables[name] for name, title in findings.shown.items()}
         return cls(
             findings.title, summary, tables, findings.plots, overview, config, findings.save_model
@@ -159,7 +159,8 @@ def _points_table(survey: Survey, results: dict[str, np.ndarray]) -> pd.DataFram
     return points.assign(**table.reindex(points.index))
 
 
-def _estimates_table(estimates: list[Estimate]) -> pd.DataFrame:
+def estimates_table(estimates: list[Estimate]) -> pd.DataFrame:
+    """The estimates as the report shows them, a row for each."""
     return pd.DataFrame(
         {
             "quantity": e.name,

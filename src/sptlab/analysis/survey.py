@@ -15,7 +15,7 @@ from sptlab.analysis.marks import Mark, Screening
 from sptlab.errors import SptlabError
 from sptlab.options import Options
 from sptlab.parallel import progress
-from sptlab.tracks import MICRON, Tracks
+from sptlab.tracks import MICRON, VOLT, Tracks
 
 if TYPE_CHECKING:
     from sptlab.analysis.screen import FileScreen
@@ -291,7 +291,7 @@ class Survey:
 
 def _reading_notes(tracks: Tracks) -> list[str]:
     notes = [f"{source.name}: {note}" for source in tracks.sources for note in source.notes]
-    if tracks.unit != MICRON:
+    if tracks.unit not in (MICRON, VOLT):
         notes.append(f"Lengths are in {tracks.unit}s. Give pixel_size= or unit= for µm.")
     if tracks.time_unit != "s":
         mend = "dt=" if tracks.sources[0].box is None else "timestep="

@@ -61,6 +61,7 @@ def assert_near(summary, truth):
 
 
 @pytest.mark.parametrize("field", TRAPS)
+@pytest.mark.integration
 def test_each_field_is_found_behind_a_camera_and_drawn(field):
     result = calibrate(paths(field, 20_000), field)
     assert_near(result.summary, TRAPS[field] | {"friction": 2})
@@ -75,12 +76,13 @@ def test_each_field_is_found_behind_a_camera_and_drawn(field):
 def test_scale_shift_frame_rate_temperature_and_row_order():
     plain = calibrate(paths()).summary
     moved = table(paths() * 1e-3 + 1e4).sample(frac=1, random_state=0)
-    other = calibrate(moved, dt=1e-5, temperature=150).summary
+    other = calibrate(moved, dt=1e-5, temperature=150, viscosity=0.5).summary
     assert other["k"] == pytest.approx(plain["k"] * 1e6 / 2, rel=0.015)
     assert other["friction"] == pytest.approx(plain["friction"] * 1e3 / 2, rel=0.015)
     assert calibrate(paths()).summary == plain
 
 
+@pytest.mark.integration
 def test_rotating_the_plane_keeps_the_sense_and_mirroring_reverses_it():
     stack, turn = paths("rotational"), np.array([[0.6, 0.8], [-0.8, 0.6]])
     plain, turned, mirrored = (
@@ -90,7 +92,8 @@ def test_rotating_the_plane_keeps_the_sense_and_mirroring_reverses_it():
     assert mirrored["gamma_omega"] == pytest.approx(-plain["gamma_omega"], rel=0.03)
 
 
-def test_pooling_removes_the_bias_of_windows_that_are_short_for_the_trap():
+@pytest.mark.integration
+def test_the_whole_recording_lacks_the_bias_of_windows_that_are_short_for_the_trap():
     result = calibrate(paths(samples=200_000, k=0.7), stride=1)
     assert result.tables["windows"]["k_variance"].median() > 1.5 * 0.7
     assert_near(result.summary, {"k": 0.7})
@@ -117,6 +120,7 @@ def test_a_known_camera_narrows_the_interval():
     assert told["k_q95"] - told["k_q05"] < blind["k_q95"] - blind["k_q05"]
 
 
+@pytest.mark.integration
 def test_a_period_longer_than_a_window_gets_a_stride():
     result = calibrate(paths("switching", 60_000, k_low=3.0, k_high=30.0, period=25.0), "switching")
     assert result.tables["tracks"]["stride"][0] > 2
@@ -136,15 +140,16 @@ def test_the_noise_limit_is_above_the_noise_and_near_it_under_full_blur(exposure
     assert noise < limit / np.sqrt(KT * 0.01) < noise + (0.15 if exposure else 0.3)
 
 
+@pytest.mark.integration
 def test_no_window_spans_a_gap_and_what_is_left_out_is_counted():
-    data = table(paths())
-    result = calibrate(data[~data["frame"].isin([2500, 2600, 7000])], stride=1)
+    data = table(paths("rotational"))
+    result = calibrate(data[~data["frame"].isin([2500, 2600, 7000])], "rotational", stride=1)
     windows = result.tables["windows"]
     assert (windows["last_frame"] - windows["first_frame"] == 999).all()
     for gap in (2500, 2600, 7000):
         assert not (windows["first_frame"].le(gap) & windows["last_frame"].ge(gap)).any()
     assert any(note.startswith("99 samples") for note in result.summary["notes"])
-    assert_near(result.summary, {"k": 20})
+    assert_near(result.summary, {"k": 30})
 
 
 def test_overlapping_windows_do_not_count_twice():
@@ -175,6 +180,7 @@ def test_a_track_does_not_depend_on_its_neighbours_and_short_ones_are_listed():
         ("switching", lambda: paths(), "cannot tell"),
     ],
 )
+@pytest.mark.integration
 def test_a_recording_that_cannot_tell_gives_no_number(field, stack, reason):
     result = calibrate(stack(), field)
     assert reason in result.summary["verdict"]
@@ -182,24 +188,28 @@ def test_a_recording_that_cannot_tell_gives_no_number(field, stack, reason):
     assert all(np.isnan(result.summary[name]) for name in TRAPS[field])
 
 
+@pytest.mark.integration
 def test_free_diffusion_is_seldom_taken_for_a_trap():
     tracks = calibrate(paths(samples=1500, count=8, k=1e-6)).tables["tracks"]
     assert tracks["k"].notna().sum() <= 1
 
 
+@pytest.mark.integration
 def test_noise_far_above_the_steps_gets_a_stride_or_no_number():
-    stack = paths(samples=100_000, k=0.5, noise=2.0)
-    assert_near(calibrate(stack).summary, {"k": 0.5, "friction": 2})
-    assert "localisation error" in calibrate(stack, stride=1).summary["verdict"]
+    stack = paths("rotational", samples=100_000, k=0.5, gamma_omega=1.0, noise=2.0)
+    assert_near(calibrate(stack, "rotational").summary, {"k": 0.5, "friction": 2})
+    assert "localisation error" in calibrate(stack, "rotational", stride=1).summary["verdict"]
 
 
-def test_a_detectors_filter_is_named_and_left_out():
-    stack = lfilter([0.35], [1, -0.65], paths(samples=100_000, k=5.0, noise=0) - 50, axis=1)
-    summary = calibrate(stack).summary
-    assert "no longer shows" in summary["verdict"]
-    assert summary["k"] == pytest.approx(5, rel=0.1)
+@pytest.mark.integration
+def test_an_unknown_filter_is_named_and_gives_no_number():
+    stack = paths("rotational", samples=100_000, k=5.0, gamma_omega=5.0, noise=0)
+    stack = lfilter([0.35], [1, -0.65], stack - 50, axis=1)
+    summary = calibrate(stack, "rotational").summary
+    assert np.isnan(summary["k"]) and "detector=" in summary["verdict"]
 
 
+@pytest.mark.integration
 def test_a_stride_that_would_alias_the_rotation_gives_no_number():
     result = calibrate(paths("rotational", k=5.0, gamma_omega=100.0), "rotational", stride=11)
     assert "turns too far" in result.summary["verdict"]
@@ -212,17 +222,18 @@ def glitches():
 
 
 @pytest.mark.parametrize(
-    ("stack", "finding"),
+    ("field", "stack", "finding"),
     [
-        (lambda: paths("double_well", 30_000), "not harmonic"),
-        (lambda: np.hstack([paths(), paths(k=60.0)]), "windows disagree"),
-        (lambda: paths() + np.linspace(0, 2, 10_000)[:, None], "centre wanders"),
-        (lambda: paths() + 0.5 * np.sin(np.arange(10_000) / 10)[:, None], "MSD"),
-        (glitches, "tracking errors"),
+        ("harmonic", lambda: paths("double_well", 30_000), "not harmonic"),
+        ("harmonic", lambda: np.hstack([paths(), paths(k=60.0)]), "windows disagree"),
+        ("harmonic", glitches, "tracking errors"),
+        ("rotational", lambda: paths("rotational") + np.arange(10_000)[:, None] / 5000, "wanders"),
+        ("rotational", lambda: paths("rotational") + np.sin(np.c_[:10_000] / 10) / 2, "MSD"),
     ],
 )
-def test_a_bad_fit_comes_with_its_verdict(stack, finding):
-    result = calibrate(stack())
+@pytest.mark.integration
+def test_a_bad_fit_comes_with_its_verdict(field, stack, finding):
+    result = calibrate(stack(), field)
     assert finding in result.summary["verdict"]
     assert "fits badly" in result.overview["Result"]["meaning"][0]
     assert result.summary["k"] > 0
@@ -235,7 +246,8 @@ def test_a_bad_fit_comes_with_its_verdict(stack, finding):
         ({"field": "harmonik"}, "Did you mean 'harmonic'"),
         ({"temperature": None}, "temperature="),
         ({"temperature": 25}, "kelvin"),
-        ({"unit": None}, "unit= or pixel_size="),
+        ({"unit": None, "field": "switching"}, "unit= or pixel_size="),
+        ({"radius": 1, "field": "switching"}, "radius= does not apply"),
         ({"dt": None}, "dt="),
         ({"field": "rotational"}, "needs the coordinate y"),
         ({"centre": "origin"}, "finds the centre by itself"),
@@ -246,6 +258,7 @@ def test_a_mistake_names_its_mend(options, message):
         calibrate(paths(), **options)
 
 
+@pytest.mark.integration
 def test_weights_for_one_bead_refuse_other_recordings():
     names = ("variance", "autocorrelation", "power_spectrum", "forma", "likelihood")
     quick = [f"baselines.{name}=null" for name in names] + ["trainer.max_steps=60", "debug=default"]
@@ -263,6 +276,7 @@ def test_weights_for_one_bead_refuse_other_recordings():
             calibrate(stack, **own | options)
 
 
+@pytest.mark.integration
 def test_the_command_writes_its_files_without_lightning(tmp_path):
     table(paths()).to_csv("bead.csv", index=False)
     words = ["analyze", "calibrate", "bead.csv", "field=harmonic", "out=o", "windows=40"]
@@ -293,6 +307,7 @@ EXPERIMENTS = {
 
 @pytest.mark.parametrize("papers_stride", [True, False])
 @pytest.mark.parametrize("field", EXPERIMENTS)
+@pytest.mark.integration
 def test_the_experiments_of_argun_et_al(recordings, field, papers_stride):
     number, stride, ranges = EXPERIMENTS[field]
     path = recordings / f"deepcalib/Data_Example{number}b.mat"
@@ -337,13 +352,13 @@ def plain_trap(k, samples=30_000, seed=0):
 
 
 @pytest.mark.parametrize(("k", "noise"), [(2, 1), (20, 1.5), (20, 3)])
-def test_noise_as_large_as_the_trap_gives_no_number(k, noise):
+def test_noise_as_large_as_the_trap_is_fitted_with_it(k, noise):
     x = plain_trap(k)
     summary = calibrate(x + np.random.default_rng(5).normal(0, noise * x.std(), x.shape)).summary
-    assert np.isnan(summary["k"]) and "localisation error" in summary["verdict"]
+    assert_near(summary, {"k": k, "localization_error": noise * x.std()})
 
 
-def test_a_fast_noisy_detector_gets_the_stride_that_outgrows_its_noise():
+def test_a_fast_noisy_detector_gives_the_trap_and_the_friction():
     x = plain_trap(0.2, 300_000)
     summary = calibrate(x + np.random.default_rng(5).normal(0, 0.16 * x.std(), x.shape)).summary
     assert_near(summary, {"k": 0.2, "friction": 2})
@@ -355,14 +370,13 @@ def test_a_blurred_trap_that_relaxes_within_a_frame_gives_no_number(k, options):
     assert np.isnan(summary["k"]) and "too slowly" in summary["verdict"]
 
 
-def test_drift_within_one_window_and_an_oval_trap_are_named():
-    x = plain_trap(20, 1000)
-    sliding = x + np.linspace(0, 4 * x.std(), 1000)[:, None]
-    assert "wanders" in calibrate(sliding).summary["verdict"]
+@pytest.mark.integration
+def test_an_oval_trap_is_named():
     oval = np.concatenate([plain_trap(20), plain_trap(26, seed=1)], axis=2)
     assert "one axis" in calibrate(oval, "rotational").summary["verdict"]
 
 
+@pytest.mark.integration
 def test_tracks_that_share_the_cores_get_the_results_of_one_core():
     threads, results = torch.get_num_threads(), []
     try:

@@ -28,6 +28,7 @@ def home(tmp_path, monkeypatch):
     return tmp_path / "my_lab"
 
 
+@pytest.mark.integration
 def test_the_worked_example(home, monkeypatch):
     for line in re.findall(r"^sptlab (.*)", GUIDE, re.MULTILINE):
         quick = ["debug=default", "trainer.max_steps=150"] if line.startswith("train") else []

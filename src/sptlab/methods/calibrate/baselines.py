@@ -47,6 +47,14 @@ class Recording:
         step = np.mean(np.diff(self.positions, axis=1) ** 2, axis=(1, 2))
         return 2 * self.thermal_energy * self.dt / step
 
+    def stiffness(self, rate: np.ndarray) -> np.ndarray:
+        """k of a trap that relaxes at `rate` per sample.
+
+        The trap shortens each step, which `friction` does not allow for when it has no prior.
+        """
+        shortened = rate if self.prior else -np.expm1(-rate)
+        return _positive(self.friction * shortened / self.dt)
+
     @cached_property
     def pairs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Sums over neighbouring samples of |z'|², z·conj(z') and |z|², with z' the earlier."""
@@ -76,7 +84,7 @@ def autocorrelation(r: Recording) -> Values:
     lag, curve, used = (array[..., : used.sum(axis=1).max()] for array in (lag, curve, used))
     weight = used / lag**2
     rate = -np.sum(weight * lag * np.log(np.where(used, curve, 1)), 1) / np.sum(weight * lag**2, 1)
-    return {"k": _positive(r.friction * rate / r.dt)}
+    return {"k": r.stiffness(rate)}
 
 
 def power_spectrum(r: Recording) -> Values:
@@ -93,7 +101,7 @@ def power_spectrum(r: Recording) -> Values:
         normal = ((model * power) @ basis)[:, [[0, 1], [1, 2]]]
         a, b = np.linalg.solve(normal, (model @ basis[:, :2])[..., None])[..., 0].T
         model = 1 / (a.clip(1e-9)[:, None] + b.clip(0)[:, None] * sine)
-    return {"k": _positive(r.friction * 2 * np.arcsinh(np.sqrt(a / b)) / r.dt)}
+    return {"k": r.stiffness(2 * np.arcsinh(np.sqrt(a / b)))}
 
 
 def forma(r: Recording) -> Values:

@@ -8,7 +8,7 @@ from sptlab.methods.calibrate.fields import centred
 from sptlab.methods.calibrate.pooling import TrapPosterior
 from sptlab.methods.calibrate.reader import TrapReader
 from sptlab.methods.calibrate.verdicts import Departure, Obstacle, Verdict
-from sptlab.methods.calibrate.windows import Windows
+from sptlab.methods.calibrate.windows import Windows, step_correlation
 
 CLEAR = 4.5  # standard errors: dozens of statistics are compared
 MOST = 1000  # recorded windows
@@ -32,6 +32,8 @@ def judge(
     reader: TrapReader, windows: Windows, paths: np.ndarray, pooled: TrapPosterior
 ) -> Verdict:
     """The verdict on a fit to the windows `paths`, (windows, samples, dims)."""
+    if _is_filtered(paths[:MOST], pooled.simulated, windows.count):
+        return Verdict(Obstacle.FILTER, detail="give a harmonic calibration of it as detector=")
     if found := _obstacle(reader, windows, pooled):
         return Verdict(found[0], detail=found[1])
     return Verdict(departures=tuple(_departures(reader, windows, paths, pooled)))
@@ -122,9 +124,10 @@ def _projections(paths: np.ndarray) -> np.ndarray:
     return np.hstack([axes, *diagonals, np.linalg.norm(axes, axis=1, keepdims=True)])
 
 
-def _log_tails(paths: np.ndarray) -> np.ndarray:
-    steps = np.abs(np.diff(paths, axis=1)).reshape(len(paths), -1) + 1e-300
-    return np.log(np.mean(steps**2, axis=1) / np.mean(steps, axis=1) ** 2)[:, None]
+def log_tails(steps: np.ndarray) -> np.ndarray:
+    """How heavy the tails of each window's steps are: ln(⟨s²⟩ / ⟨|s|⟩²), (windows, 1)."""
+    size = np.abs(steps).reshape(len(steps), -1).astype(float) + 1e-300
+    return np.log(np.mean(size**2, axis=1) / np.mean(size, axis=1) ** 2)[:, None]
 
 
 def _compare(
@@ -143,7 +146,9 @@ def _compare(
     comparisons = {
         shape: WindowStatistics(0.02, *below),
         Departure.MSD: WindowStatistics(0.1, *msd),
-        Departure.STEP_TAILS: WindowStatistics(0.05, *map(_log_tails, both)),
+        Departure.STEP_TAILS: WindowStatistics(
+            0.05, *(log_tails(np.diff(paths, axis=1)) for paths in both)
+        ),
     }
     return [
         finding
@@ -156,6 +161,12 @@ def steps_differ(recorded: np.ndarray, simulated: np.ndarray, count: float) -> b
     """Whether the MSD at the first lags, which friction and camera set, is another."""
     first = (log_msd(paths[:MOST])[:, :2].mean(axis=2) for paths in (recorded, simulated))
     return WindowStatistics(0.1, *(np.c_[msd[:, 0], np.diff(msd)] for msd in first)).fails(count)
+
+
+def _is_filtered(recorded: np.ndarray, simulated: np.ndarray, count: float) -> bool:
+    """Whether neighbouring steps are more alike than the fitted field and any shutter make them."""
+    both = [step_correlation(paths)[:, None] for paths in (recorded, simulated)]
+    return both[0].mean() > both[1].mean() and WindowStatistics(0.05, *both).fails(count)
 
 
 def _wanders(recorded: np.ndarray, simulated: np.ndarray, count: float) -> bool:

@@ -65,7 +65,7 @@ class ForceField(ABC):
     gaussian = False  # the positions have one normal distribution, as equipartition assumes
     isotropic = False  # in a plane, with one stiffness along all axes
     periodic = False  # in time
-    single_rate = False  # the bead forgets its position exponentially, without turning
+    lorentzian = False  # its spectrum is known, and is fitted in place of pooling the windows
 
     @abstractmethod
     def force(self, x: Any, t: float, p: Any) -> Any:
@@ -124,7 +124,7 @@ class Harmonic(Linear):
 
     parameters = ("k",)
     baselines = ("variance", "autocorrelation", "power_spectrum", "forma", "likelihood")
-    other_shape, gaussian, single_rate = Departure.NOT_HARMONIC, True, True
+    gaussian, lorentzian = True, True
 
     def stiffness(self, p: Any) -> tuple[Any, Any]:
         return p.k, p.k

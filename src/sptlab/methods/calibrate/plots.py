@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 from scipy.integrate import cumulative_trapezoid
+from scipy.special import gammaincinv
 
 from sptlab.methods.calibrate.check import MOST, lags_of, log_msd
 from sptlab.methods.calibrate.fields import centred
+from sptlab.methods.calibrate.spectral_fit import SpectralFit
+from sptlab.methods.calibrate.spectrum import Term
 from sptlab.methods.calibrate.track import Calibration
 from sptlab.report.figures import Plot
 from sptlab.tracks import AXES
@@ -20,8 +23,20 @@ if TYPE_CHECKING:
 MOST_WINDOWS = 400
 
 
-def describe(found: Calibration, table: pd.DataFrame) -> dict[str, Plot]:
-    """The figures of one track, given its table of windows."""
+def describe(found: Calibration, track: str, table: pd.DataFrame | None) -> dict[str, Plot]:
+    """The figures of one track, given its name and its table of windows."""
+    plots, subject = {}, f"for {track}. Verdict: {found.verdict}."
+    if found.spectrum:
+        plots["spectrum"] = Plot(
+            f"The power spectrum and its most probable model, {subject}",
+            partial(_draw_spectrum, found.spectrum, found.reader.unit),
+        )
+        plots["residuals"] = Plot(
+            "The spectrum over the model. Nine points in ten should lie within the band.",
+            partial(_draw_residuals, found.spectrum),
+        )
+    if found.verdict.obstacle or "friction" not in found.estimates:
+        return plots
     if found.reader.trap.dims == 2:
         what, draw = "The fitted force over the density of positions", _draw_plane
     elif found.reader.field.periodic:
@@ -29,24 +44,45 @@ def describe(found: Calibration, table: pd.DataFrame) -> dict[str, Plot]:
     elif found.reader.field.confined:
         what, draw = "The fitted potential, and minus the log of the histogram", _draw_potential
     else:
-        what, draw = (
-            "The fitted force, and friction times the mean velocity with its standard error",
-            _draw_force,
-        )
-    track = f"track {table['track'].iloc[0]} of {table['file'].iloc[0]}"
-    plots = {
-        "field": Plot(f"{what}, for {track}. Verdict: {found.verdict}.", partial(draw, found)),
-        "msd": Plot(
+        what, draw = "The fitted force, and friction times the mean velocity", _draw_force
+    plots["field"] = Plot(f"{what}, {subject}", partial(draw, found))
+    if found.simulated is not None:
+        plots["msd"] = Plot(
             "The MSD of the windows, and of windows simulated with the fitted field and camera.",
             partial(_draw_msd, found),
-        ),
-    }
-    for name in found.reader.network.targets:
-        plots[f"windows_{name}"] = Plot(
-            f"{name} of each window and of the whole recording, with 90% intervals.",
-            partial(_draw_windows, found, table.iloc[:: -(-len(table) // MOST_WINDOWS)], name),
         )
+    if table is not None:
+        some = table.iloc[:: -(-len(table) // MOST_WINDOWS)]
+        for name in found.reader.network.targets:
+            plots[f"windows_{name}"] = Plot(
+                f"{name} of each window and of the whole recording, with 90% intervals.",
+                partial(_draw_windows, found, some, name),
+            )
     return plots
+
+
+def _draw_spectrum(fit: SpectralFit, unit: str, ax: "Axes") -> None:
+    data, dt = fit.likelihood.data, fit.likelihood.known.dt
+    f = data.frequency[data.fitted]
+    ax.loglog(data.frequency / dt, data.spectrum * dt, "o", markersize=3, label="recorded")
+    ax.loglog(f / dt, fit.spectrum(f) * dt, label="fitted")
+    if {Term.TRAP, Term.DRIFT} <= fit.fits[0].model:
+        without = fit.spectrum(f, frozenset({Term.DRIFT}))
+        ax.loglog(f / dt, without * dt, "C1--", label="fitted, without drift")
+    for number, (low, high) in enumerate(data.left_out / dt):
+        ax.axvspan(low, high, color="0.85", zorder=0, label=None if number else "left out")
+    ax.set(xlabel="frequency (Hz)", ylabel=f"power ({unit}²/Hz)")
+    ax.legend()
+
+
+def _draw_residuals(fit: SpectralFit, ax: "Axes") -> None:
+    likelihood, best = fit.likelihood, fit.fits[0]
+    f, count = likelihood.frequency / likelihood.known.dt, likelihood.weight
+    ratio = likelihood.power / np.exp(likelihood.log_expected(best.model, best.z[None])[0])
+    low, high = (gammaincinv(count, level) / count for level in (0.05, 0.95))
+    ax.fill_between(f, low, high, color="C1", alpha=0.3, linewidth=0)
+    ax.semilogx(f, ratio, "o", markersize=3)
+    ax.set(xlabel="frequency (Hz)", ylabel="recorded / fitted power")
 
 
 def _fitted(found: Calibration) -> SimpleNamespace:
@@ -64,7 +100,7 @@ def _label(found: Calibration) -> str:
 
 
 def _draw_potential(found: Calibration, ax: "Axes") -> None:
-    x, p = _positions(found, found.windows.positions)[:, 0], _fitted(found)
+    x, p = _positions(found, found.positions)[:, 0], _fitted(found)
     density, edges = np.histogram(x, 50, tuple(np.quantile(x, [0.0005, 0.9995])), density=True)
     grid, seen = np.linspace(edges[0], edges[-1], 400), density > 0
     energy = -cumulative_trapezoid(found.reader.field.force(grid, 0, p), grid, initial=0) / p.kT
@@ -77,6 +113,7 @@ def _draw_potential(found: Calibration, ax: "Axes") -> None:
 
 
 def _draw_force(found: Calibration, ax: "Axes") -> None:
+    assert found.windows
     x, p = found.windows.longest_stretch[:, 0], _fitted(found)
     steps = np.diff(x)
     reach = min(15 * steps.std(), 3 * x.std())
@@ -92,7 +129,7 @@ def _draw_force(found: Calibration, ax: "Axes") -> None:
 
 
 def _draw_plane(found: Calibration, ax: "Axes") -> None:
-    positions = _positions(found, found.windows.positions)
+    positions = _positions(found, found.positions)
     limits = np.quantile(positions, [0.001, 0.999], axis=0).T
     ax.hist2d(positions[:, 0], positions[:, 1], bins=50, range=limits, cmap="Blues")
     x, y = np.meshgrid(*(np.linspace(low, high, 15)[1:-1] for low, high in limits))
@@ -104,6 +141,7 @@ def _draw_plane(found: Calibration, ax: "Axes") -> None:
 
 
 def _draw_switching(found: Calibration, ax: "Axes") -> None:
+    assert found.windows
     windows, p = found.windows, _fitted(found)
     x = centred(windows.paths(windows.starts[:1]), "peak")[0, :, 0]
     time = np.arange(len(x)) * found.dt
@@ -119,12 +157,13 @@ def _draw_switching(found: Calibration, ax: "Axes") -> None:
 
 
 def _draw_msd(found: Calibration, ax: "Axes") -> None:
+    assert found.windows and found.simulated is not None
     windows = found.windows
     recorded = windows.paths(windows.starts[:: -(-len(windows.starts) // MOST)])
     lags = lags_of(windows.length) * found.dt
     for paths, style, label in (
         (recorded, "o", "recorded"),
-        (found.pooled.simulated, "-", "fitted"),
+        (found.simulated, "-", "fitted"),
     ):
         ax.loglog(lags, np.exp(log_msd(paths)).sum(axis=2).mean(axis=0), style, label=label)
     ax.set(xlabel="lag (s)", ylabel="MSD (µm²)")
@@ -132,6 +171,7 @@ def _draw_msd(found: Calibration, ax: "Axes") -> None:
 
 
 def _draw_windows(found: Calibration, table: pd.DataFrame, name: str, ax: "Axes") -> None:
+    assert found.windows
     prior, whole = found.reader.trap.quantities[name], found.estimates
     time = (table["first_frame"] + table["last_frame"]) / 2 * found.dt / found.windows.stride
     ax.vlines(time, table[f"{name}_q05"], table[f"{name}_q95"], alpha=0.35)

@@ -11,7 +11,7 @@ import numpy as np
 from sptlab.methods.calibrate import indirect
 from sptlab.methods.calibrate.fields import Values
 from sptlab.methods.calibrate.reader import EDGE, TrapReader
-from sptlab.methods.calibrate.windows import Windows
+from sptlab.methods.calibrate.windows import Windows, step_correlation
 
 SIMULATIONS = (600, 6000)  # fewest and most windows; between them, 30 for each recorded one
 AT_ONCE = 500
@@ -94,11 +94,9 @@ class Pooling:
         """The network's estimates, the camera's mark on the steps, and equipartition's ⟨x²⟩."""
         places = self.reader.places(self.reader.network.read(paths))
         summaries = {name: places[name] for name in self.names if name in places}
-        flat, dims = paths.reshape(len(paths), -1), paths.shape[2]
+        flat = paths.reshape(len(paths), -1)
         if {"exposure", "noise"} & {*self.names}:
-            steps = flat[:, dims:] - flat[:, :-dims]
-            products = np.vecdot(steps[:, dims:], steps[:, :-dims])
-            summaries["correlation"] = products / np.vecdot(steps, steps)
+            summaries["correlation"] = step_correlation(paths)
         if self.shares_centre:
             summaries["spread"] = np.log(np.vecdot(flat, flat))
         return summaries | self.reader.field.summaries(flat)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sptlab.errors import SptlabError, unknown
+from sptlab.methods.calibrate.detector import Detector
 from sptlab.methods.calibrate.fields import FIELDS, find_field
 from sptlab.methods.calibrate.network import Calibrator
 from sptlab.methods.calibrate.settings import Settings
@@ -23,13 +24,9 @@ class TrapReader:
         self.plan = self.network.architecture
         self.trap = self.plan.trap
         self.field = find_field(self.trap.field)
-        missing = {
-            "temperature= in kelvin": settings.temperature is None,
-            "unit= or pixel_size=": tracks.unit != MICRON,
-            "dt= in seconds": tracks.time_unit != "s",
-        }
-        if needed := [option for option, absent in missing.items() if absent]:
-            raise SptlabError(f"A calibration is in physical units. Give {', and '.join(needed)}.")
+        self.window_lengths = int(np.min(self.plan.samples)), int(np.max(self.plan.samples))
+        self.unit, self.in_microns = tracks.unit, tracks.unit == MICRON
+        self._require_units(tracks)
         self.thermal_energy = BOLTZMANN * (settings.temperature or 0)
         self.axes = [0, 1] if self.trap.dims == 2 else [AXES.index(settings.axis)]
         if self.axes[-1] >= tracks.dims:
@@ -44,6 +41,28 @@ class TrapReader:
                 else f"The network of {settings.weights} was told the centre of the trap. Give "
                 "centre=origin if that is the file's origin, or centre=data for a long recording."
             )
+        if settings.detector and len(settings.detector) != len(self.axes):
+            raise SptlabError(
+                f"The {self.trap.field} field takes one detector= for each of its "
+                f"{len(self.axes)} axes, as in detector=x_folder,y_folder."
+            )
+        self.detectors = [Detector.load(folder, tracks) for folder in settings.detector or ()]
+
+    def _require_units(self, tracks: Tracks) -> None:
+        """A harmonic trap has a corner frequency in any unit. The other fields need µm."""
+        settings, spectral = self.settings, self.field.lorentzian
+        others = ("detector",) if spectral else ("radius", "viscosity", "density", "height")
+        for name in others:
+            if getattr(settings, name) != Settings.model_fields[name].default:
+                raise SptlabError(f"{name}= does not apply to the {self.trap.field} field.")
+        has_scale = self.in_microns or settings.radius or settings.detector
+        missing = {
+            "temperature= in kelvin": not settings.temperature and (has_scale or not spectral),
+            "unit= or pixel_size=, or for volts detector=": not (has_scale or spectral),
+            "dt= in seconds": tracks.time_unit != "s",
+        }
+        if needed := [option for option, absent in missing.items() if absent]:
+            raise SptlabError(f"A calibration is in physical units. Give {', and '.join(needed)}.")
 
     def factors(self, dt: float) -> dict[str, float]:
         """The factors from the network's units to those of samples that are `dt` apart."""
@@ -76,7 +95,7 @@ class TrapReader:
 
     def candidates(self, positions: np.ndarray, frames: np.ndarray, dt: float) -> list[Windows]:
         """A track's windows at each stride that the network can read, the most telling first."""
-        fewest, most = int(np.min(self.plan.samples)), int(np.max(self.plan.samples))
+        fewest, most = self.window_lengths
         strides = self._strides(dt, len(frames) // fewest)
         cuts = (Windows.cut(positions, frames, stride, fewest, most) for stride in strides)
         found = [windows for windows in cuts if windows and np.ptp(windows.positions) > 0]
@@ -86,6 +105,10 @@ class TrapReader:
         if self.plan.scale_free:
             every = [2**n for n in range(largest.bit_length())]
             return [self.settings.stride] if self.settings.stride else every
+        return [self.trained_stride(dt)]
+
+    def trained_stride(self, dt: float) -> int:
+        """The stride that gives samples as far apart as those that the network was trained on."""
         stride = self.settings.stride or max(round(self.trap.dt / dt), 1)
         if abs(stride * dt / self.trap.dt - 1) > 0.02:
             raise SptlabError(
@@ -93,7 +116,7 @@ class TrapReader:
                 f"apart, and these are {stride * dt:g} s. Change stride=, or train with "
                 f"data.trap.dt={stride * dt:g}."
             )
-        return [stride]
+        return stride
 
     def _doubt(self, windows: Windows) -> tuple[int, float, float]:
         """How many parameters reach the edge of their prior, and how wide the intervals are.

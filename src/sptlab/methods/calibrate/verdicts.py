@@ -17,6 +17,8 @@ class Obstacle(StrEnum):
     NO_BARRIER = "no barrier shows"
     NO_SWITCHING = "no switching shows"
     LONG_PERIOD = "too short to show the period, or not switching"
+    FILTER = "a filter seems to smooth the positions"
+    STUCK = "the bead seems to be stuck"
     OUT_OF_RANGE = "too short, or outside the training range"
 
 
@@ -28,6 +30,7 @@ class Departure(StrEnum):
     NOT_ROUND = "the trap is not round and harmonic"
     POSITIONS = "the positions are distributed otherwise"
     MSD = "the MSD differs from the model's"
+    SPECTRUM = "the spectrum differs from the model's"
     STEP_TAILS = "the steps have other tails, as from tracking errors"
     CHANGING = "the windows disagree, as if the trap changed"
     WANDERING = "the centre wanders"

@@ -15,6 +15,12 @@ def gap_free(frames: np.ndarray) -> bool:
     return frames[-1] - frames[0] == len(frames) - 1
 
 
+def step_correlation(paths: np.ndarray) -> np.ndarray:
+    """The correlation of neighbouring steps in each of the paths, (windows, samples, dims)."""
+    steps, dims = np.diff(paths, axis=1).reshape(len(paths), -1), paths.shape[2]
+    return np.vecdot(steps[:, dims:], steps[:, :-dims]) / np.vecdot(steps, steps)
+
+
 def noise_limit(positions: np.ndarray, frames: np.ndarray) -> float:
     """The most localisation error that single-frame steps leave room for.
 
