@@ -12,7 +12,7 @@ import pytest
 import sptlab
 from sptlab.analysis import METHODS, settings_of
 
-WITH_EXAMPLES = ["Tracks", *METHODS]
+WITH_EXAMPLES = ["Tracks", "load", *METHODS]
 
 
 @pytest.mark.integration

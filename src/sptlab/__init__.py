@@ -13,6 +13,7 @@ if TYPE_CHECKING:  # editors read this list, and Python reads the one below
     from sptlab.analysis import analyze as analyze
     from sptlab.errors import SptlabError as SptlabError
     from sptlab.io import read as read
+    from sptlab.loading import load as load
     from sptlab.methods.anomalous import anomalous as anomalous
     from sptlab.methods.calibrate import calibrate as calibrate
     from sptlab.methods.changepoint import changepoint as changepoint
@@ -39,6 +40,7 @@ _MODULES = {
     "analyze": "analysis",
     "evaluate": "training.api",
     "fit_camera": "stats.camera",
+    "load": "loading",
     "read": "io",
     "train": "training.api",
     # The methods
