@@ -62,10 +62,13 @@ def _best_split(total: np.ndarray, first: int, last: int) -> tuple[int, float]:
 def _scaled_brownian_evidence(squares: np.ndarray, shape: float) -> float:
     """The evidence for scaled Brownian motion at the start, at its best α."""
     log_time = np.log(np.arange(len(squares)) + 0.5)
-    best, alpha = max([(_evidence_at(a, squares, log_time, shape), a) for a in EXPONENTS])
-    for change in (0.08, 0.04, 0.02, 0.01):
-        for other in (alpha - change, alpha + change):
-            best, alpha = max((best, alpha), (_evidence_at(other, squares, log_time, shape), other))
+    best, alpha, trials = -np.inf, 1.0, np.array(EXPONENTS)
+    for change in (0.08, 0.04, 0.02, 0.01, 0.0):
+        for trial in trials:
+            evidence = _evidence_at(trial, squares, log_time, shape)
+            if evidence > best:
+                best, alpha = evidence, trial
+        trials = np.array([alpha - change, alpha + change])
     return best
 
 
