@@ -209,8 +209,7 @@ def test_a_simulation_keeps_its_jumps_and_the_walk_of_a_molecule():
     rng = np.random.default_rng(0)
     paths = rng.normal(size=(1, 300, 3)).cumsum(axis=1) + rng.normal(0, 0.3, (30, 300, 3))
     paths[0, 50] += 40
-    table = Tracks.from_stack(paths).to_frame().drop(columns="file")
-    assert untouched(survey(sptlab.read(table, box=1000)))
+    assert untouched(survey(sptlab.read(paths, box=1000)))
 
 
 def test_tracks_are_filtered_by_their_number_of_points():
