@@ -1,4 +1,5 @@
 import runpy
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from sptlab import SptlabError, Tracks
 from sptlab.analysis.marks import Mark
 from sptlab.analysis.survey import CommonSettings, Screening, Survey
 from sptlab.stats.msd import pooled_msd
+from sptlab.tracks import Source
 
 BENCH = runpy.run_path(Path(__file__).parents[1] / "benchmarks/bench_screen.py")
 film, analyze, DT = BENCH["film"], BENCH["analyze"], BENCH["DT"]
@@ -209,7 +211,8 @@ def test_a_simulation_keeps_its_jumps_and_the_walk_of_a_molecule():
     rng = np.random.default_rng(0)
     paths = rng.normal(size=(1, 300, 3)).cumsum(axis=1) + rng.normal(0, 0.3, (30, 300, 3))
     paths[0, 50] += 40
-    assert untouched(survey(sptlab.read(paths, box=1000)))
+    tracks = replace(Tracks.from_stack(paths), sources=(Source("run", box=(1e3, 1e3, 1e3)),))
+    assert untouched(survey(tracks))
 
 
 def test_tracks_are_filtered_by_their_number_of_points():
@@ -230,3 +233,12 @@ def test_a_subset_keeps_its_marks():
     assert (part.marks == whole.marks[keep[whole.given.owner]]).all()
     assert (part.jumps == whole.jumps[keep[whole.tracks.owner]]).all()
     np.testing.assert_array_equal(part.tracks.positions, whole.tracks[keep].positions)
+
+
+def test_tracks_that_repeat_one_position_are_immobile():
+    table = film(0, 40, 60, equal=True)
+    frozen = table["track"] <= 10
+    table.loc[frozen, ["x", "y"]] = table[frozen].groupby("track")[["x", "y"]].transform("first")
+    summary = analyze(table).summary
+    assert summary["immobile_share"] == pytest.approx(0.25)
+    assert summary["D"] == pytest.approx(analyze(table[~frozen]).summary["D"], rel=0.01)

@@ -92,7 +92,6 @@ FLUID = {"viscosity": viscosity(0.25)} | FREE
 LINKED = {"D_without_jumps": 0.25, "viscosity": viscosity(0.25)} | FREE
 CASES = {  # name: the arguments of `film`, and the truth
     "clean": ({}, FLUID),
-    "clean_unscreened": ({}, FLUID),
     "stuck": ({"stuck": 0.3}, FLUID | {"immobile_share": 0.3}),
     "stuck_drift": ({"stuck": 0.2, "drift": 1.5, "wander": 1}, FLUID | {"immobile_share": 0.2}),
     "stuck_flow_3d": ({"stuck": 0.15, "flow": 2, "dims": 3}, FLUID | {"drift_speed": 2}),
@@ -133,8 +132,7 @@ CASES = {  # name: the arguments of `film`, and the truth
 
 def measure(case, seeds):
     faults, truth = CASES[case]
-    options = BEAD | {"screen": case != "clean_unscreened"}
-    found = pd.DataFrame(analyze(film(seed, **faults), **options).summary for seed in range(seeds))
+    found = pd.DataFrame(analyze(film(seed, **faults), **BEAD).summary for seed in range(seeds))
     for name, true in truth.items():
         got = found.reindex(columns=[name, f"{name}_q05", f"{name}_q95"]).to_numpy(float).T
         error = pd.Series(got[0] - true) / (1 if name.endswith("share") else true)

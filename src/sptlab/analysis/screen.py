@@ -11,9 +11,10 @@ from typing import Literal
 import numpy as np
 
 from sptlab.analysis.marks import MOST_WRONG_LINKS, Mark, Screening
+from sptlab.analysis.survey import motionless
 from sptlab.errors import SptlabError
 from sptlab.stats.drift import Drift
-from sptlab.stats.immobile import Immobile, fit_immobile
+from sptlab.stats.immobile import FEWEST_STEPS, Immobile, fit_immobile
 from sptlab.stats.search_radius import SearchRadius
 from sptlab.stats.step_model import StepModel
 from sptlab.stats.tracking_errors import (
@@ -55,11 +56,13 @@ class FileScreen:
             self._find_tracking_errors()
         self.tracks = self.with_drift
         if filmed and policy.mark_immobile:
-            self.immobile = self._find_immobile(noise)
+            self.immobile = self._with_frozen(self._find_immobile(noise))
         if drift is True or (search and policy.remove_drift):
             self._treat_drift(drift)
         if self.immobile and self.tracks is not self.with_drift:
-            self.immobile = self._find_immobile(noise)  # those that moved with the stage
+            self.immobile = self._with_frozen(
+                self._find_immobile(noise)
+            )  # those that moved with the stage
         self._note_findings()
 
     @property
@@ -115,7 +118,15 @@ class FileScreen:
         owner, steps = tracks.owner[pieces.offsets[:-1]], pieces.lengths - 1
         counts = np.bincount(owner, steps)
         probability = np.bincount(owner, steps * fit.probability) / np.maximum(counts, 1)
-        share = float(probability[counts > 0].mean())
+        return self._relabelled(fit, probability)
+
+    def _with_frozen(self, fit: Immobile) -> Immobile:
+        """Add the tracks that repeat one position, and so have no error to be recognised by."""
+        frozen = motionless(self.tracks) & (self.tracks.lengths > FEWEST_STEPS)
+        return self._relabelled(fit, np.maximum(fit.probability, frozen)) if frozen.any() else fit
+
+    def _relabelled(self, fit: Immobile, probability: np.ndarray) -> Immobile:
+        share = float(probability[self.tracks.lengths > 1].mean())
         low, high = np.clip(np.add(fit.share_interval, share - fit.share), 0, 1)
         return replace(fit, probability=probability, share=share, share_interval=(low, high))
 

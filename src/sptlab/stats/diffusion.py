@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sptlab.stats.camera import CameraFit
+from sptlab.stats.camera import Camera, CameraFit
 from sptlab.stats.intervals import interval_names
 from sptlab.stats.msd import Msd
 from sptlab.stats.msd_fit import (
@@ -81,12 +81,17 @@ class Diffusion:
         curves, result = self._curves, np.full((3, len(self.tracks)), np.nan)
         able = np.flatnonzero((curves.size >= 3) & curves.msd.any(axis=1))
         for rows, cameras in self.camera.groups(self.tracks.lengths[able] - 1):
-            fits = [fit_exponent(curves.select(able[rows]), one) for one in cameras]
+            own = able[rows]
+            fits = [fit_exponent(curves.select(own), one, self._noise(own, one)) for one in cameras]
             values = np.array([fit.value for fit in fits])
             error = np.hypot(np.median([fit.error for fit in fits], axis=0), values.std(axis=0))
-            result[:, able[rows]] = values.mean(axis=0) + np.outer([0, -Z, Z], error)
-            result[0, able[rows][np.isin(values, ALPHAS[[0, -1]]).mean(axis=0) >= 0.5]] = np.nan
+            result[:, own] = values.mean(axis=0) + np.outer([0, -Z, Z], error)
+            result[0, own[np.isin(values, ALPHAS[[0, -1]]).mean(axis=0) >= 0.5]] = np.nan
         return clip_alpha(result)
+
+    def _noise(self, rows: np.ndarray, camera: Camera) -> np.ndarray | None:
+        """The localisation errors of these tracks, if they differ between tracks."""
+        return self.camera.track_noise(self.tracks[rows], camera) if camera.noise_spread else None
 
     def _coefficients(self) -> np.ndarray:
         """The error grows with the true D, so the interval is log-normal about that level."""

@@ -141,7 +141,7 @@ class Drift:
         sums = _sum_by(cells[0], weighted, cells[1]).reshape(count, len(self.frames), -1)
         weights = np.bincount(cells[0], self._weight, cells[1]).reshape(count, -1)
         apart, scale = ~np.eye(count, dtype=bool), 1
-        threshold = min(4, 0.8 * np.sqrt(count * (count - 1) / 2))
+        threshold = min(5, 0.8 * np.sqrt(count * (count - 1) / 2))
         while 2 * scale < len(self.frames):
             starts = np.flatnonzero(np.diff(self._blocks(scale), prepend=-1))
             motion = np.add.reduceat(sums, starts, axis=1).reshape(count, -1)

@@ -41,19 +41,28 @@ class Curves:
         return cls(lag, values, pairs, msd.sums.shape[1])
 
     def select(self, rows: np.ndarray) -> Self:
+        """Some of the curves."""
         return type(self)(self.lag[rows], self.msd[rows], self.pairs[rows], self.dims)
 
     @property
     def size(self) -> np.ndarray:
+        """The number of lags of each curve."""
         return np.count_nonzero(self.pairs, axis=1)
 
 
 @dataclass(frozen=True)
 class Fit:
+    """One fitted quantity for each of several MSD curves."""
+
     value: np.ndarray  # (curves,)
     influence: np.ndarray  # (curves, lags) its derivative by each MSD value
     error: np.ndarray  # its standard error, if the track is the Gaussian process that was fitted
     amplitude: np.ndarray
+
+
+def noise_floor(camera: Camera) -> float:
+    """What the localisation error adds to the MSD on each axis, as a mean over the tracks."""
+    return 2 * camera.noise**2 * np.exp(2 * camera.noise_spread**2)
 
 
 def fit_diffusion(curves: Curves, camera: Camera) -> Fit:
@@ -68,22 +77,26 @@ def fit_diffusion(curves: Curves, camera: Camera) -> Fit:
     lone = curves.size == 1
     centred[lone] = shape[lone]
     influence = weight * centred / (2 * np.sum(weight * centred**2, axis=1, keepdims=True))
-    signal = curves.msd - 2 * camera.noise**2
+    signal = curves.msd - noise_floor(camera)
     amplitude = np.average(signal / shape, axis=1, weights=weight / curves.lag).clip(0)
     error = _error(curves, influence, np.ones(len(weight)), amplitude, camera)
     return Fit(np.sum(influence * signal, axis=1), influence, error, amplitude)
 
 
-def fit_exponent(curves: Curves, camera: Camera) -> Fit:
-    """Alpha, with errors in proportion to the model: unlike a fit of logarithms, not biased low."""
+def fit_exponent(curves: Curves, camera: Camera, noise: np.ndarray | None = None) -> Fit:
+    """Alpha, with errors in proportion to the model: unlike a fit of logarithms, not biased low.
+
+    `noise` is each curve's own localisation error, in place of the camera's mean.
+    """
     lags, column = np.unique(curves.lag, return_inverse=True)
     shapes = camera.blur.msd(lags, ALPHAS[:, None])
-    weight, floor = curves.pairs / curves.lag, 2 * camera.noise**2
+    weight = curves.pairs / curves.lag
+    floor = np.full(len(weight), noise_floor(camera)) if noise is None else 2 * noise**2
     row, amplitude = _search(curves.msd, weight, column, shapes, floor)
 
     shape, slope = shapes[row[:, None], column], np.gradient(shapes, ALPHAS, axis=0)
     slope = slope[row[:, None], column]
-    weight = weight / (amplitude[:, None] * shape + floor) ** 2
+    weight = weight / (amplitude[:, None] * shape + floor[:, None]) ** 2
     along = np.sum(weight * shape * slope, 1) / np.sum(weight * shape**2, 1)
     own = slope - along[:, None] * shape  # what a change of amplitude cannot mimic
     influence = weight * own / (amplitude * np.sum(weight * own**2, 1))[:, None]
@@ -129,11 +142,11 @@ def _misfit(
 
 @numba.njit(parallel=True, cache=True)
 def _search(
-    msd: np.ndarray, weight: np.ndarray, column: np.ndarray, shapes: np.ndarray, floor: float
+    msd: np.ndarray, weight: np.ndarray, column: np.ndarray, shapes: np.ndarray, floors: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     rows, amplitudes = np.empty(len(msd), np.int64), np.empty(len(msd))
     for i in numba.prange(len(msd)):
-        low, high = 0, len(shapes) - 1
+        low, high, floor = 0, len(shapes) - 1, floors[i]
         while low < high:
             middle = (low + high) // 2
             here = _misfit(msd[i], weight[i], column[i], shapes[middle], floor)[0]
@@ -152,7 +165,7 @@ def _error(
     alphas, row = np.unique(np.round(alpha * 20).clip(1, 39) / 20, return_inverse=True)
     shapes = camera.blur.msd(lags, alphas[:, None])
     variance = _variance(
-        curves.lag, curves.pairs, influence, shapes, row, amplitude, 2 * camera.noise**2
+        curves.lag, curves.pairs, influence, shapes, row, amplitude, noise_floor(camera)
     )
     return np.sqrt(variance.clip(0) / curves.dims)
 

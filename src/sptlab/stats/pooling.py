@@ -50,14 +50,18 @@ def disagree(parts: list[Pooled]) -> bool:
     return bool(chdtrc(len(value) - 1, squares) < 0.01)
 
 
-def combine(parts: list[Pooled]) -> Pooled:
-    """The weighted mean over files. If they disagree, the margin is that of their scatter."""
+def combine(parts: list[Pooled], differ: bool = False) -> Pooled:
+    """The weighted mean over files. If they `differ` or disagree, their scatter sets the margin."""
     value, margin, weight, below, above = _known(parts)
     if not len(value):
         return Pooled()
     share = weight / weight.sum()
     mean, within = share @ value, float(np.linalg.norm(share * margin))
-    between = _scatter(value - mean, share, len(value)) if disagree(parts) else 0
+    between = (
+        _scatter(value - mean, share, len(value))
+        if len(value) > 1 and (differ or disagree(parts))
+        else 0
+    )
     return Pooled(mean, max(within, between), weight.sum(), share @ below, share @ above)
 
 

@@ -113,7 +113,9 @@ def _exponent(fits: list[FileFit]) -> Pooled:
 def _estimates(fits: list[FileFit]) -> list[Estimate]:
     """The headline numbers of one file, or of several together."""
     tracks, settings = fits[0].tracks, fits[0].settings
-    unit, diffusion = f"{tracks.unit}²/{tracks.time_unit}", combine([f.diffusion for f in fits])
+    unit = f"{tracks.unit}²/{tracks.time_unit}"
+    both = [fit.diffusion for fit in fits], [fit.diffusion_without_jumps for fit in fits]
+    diffusion, without = (combine(each, any(map(disagree, both))) for each in both)
     meaning = f"slope at lags {settings.min_lag} to {settings.max_lag}"
     if all(fit.is_boxed for fit in fits):
         meaning = "within the confinement"
@@ -125,7 +127,6 @@ def _estimates(fits: list[FileFit]) -> list[Estimate]:
         if unit == f"{MICRON}²/s":
             estimates.append(_estimate("D_si", "the same", diffusion.times(micro**2), "m²/s"))
     elif settings.screen:
-        without = combine([fit.diffusion_without_jumps for fit in fits])
         share = combine([fit.jump_share for fit in fits])
         estimates += [
             _estimate("D_without_jumps", "D if every jump is a wrong link", without, unit),
@@ -184,7 +185,8 @@ def _notes(fits: list[FileFit], moving: list[FileFit]) -> list[str]:
             )
         else:
             notes += fit.check.notes(name)
-    if disagree(each := [fit.diffusion for fit in moving]):
+    each = [fit.diffusion for fit in moving]
+    if disagree(each) or disagree([fit.diffusion_without_jumps for fit in moving]):
         values = [one.value for one in each]
         notes.append(
             f"D differs between the files, from {np.nanmin(values):.3g} to {np.nanmax(values):.3g}."

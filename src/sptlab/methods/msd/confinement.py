@@ -3,7 +3,7 @@
 The whole curve is that of diffusion between reflecting walls (Kusumi, Sako and Yamamoto, 1993).
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import exprel
@@ -20,6 +20,7 @@ FEWEST_FRAMES = 12  # that the tracks must span to show a plateau together
 SAMPLE = 2000  # tracks that the curve is fitted to
 GROUPS = 16  # of tracks, each of which the jackknife leaves out in turn
 FLAT = 1.15  # the most that a plateau may grow while the lag doubles
+SHAPE_MARGIN = 0.02  # relative; no real cage is exactly a box
 WIDEST = 0.3  # relative margin beyond which L or D is unknown
 
 
@@ -104,6 +105,7 @@ def _fit_box(tracks: Tracks, camera: CameraFit) -> Confinement:
         estimate(np.sqrt(1.5 * plateau)),
         estimate(6 * plateau / np.pi**2 / times[best] / tracks.dt[0]),
     ]
+    found = [replace(one, margin=np.hypot(one.margin, SHAPE_MARGIN * one.value)) for one in found]
     width, diffusion = (one if one.margin < WIDEST * one.value else Pooled() for one in found)
     return Confinement(width, diffusion if width.weight and time.value > 0.5 else Pooled())
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from sptlab.stats.camera import Camera
 from sptlab.stats.msd import Msd
+from sptlab.stats.msd_fit import noise_floor
 from sptlab.tracks import Tracks
 
 AXIS_NAMES = {1: [], 2: ["major", "minor"], 3: ["major", "middle", "minor"]}
@@ -35,7 +36,7 @@ def file_sums(tracks: Tracks, msd: Msd, clean: Msd, camera: Camera, alpha: float
         mean = clean_sums.sum(axis=1) / np.where(clean_pairs, clean_pairs, np.nan)
         true = pd.Series(mean, clean_lag).reindex(lag).to_numpy() * pairs
     unblur = lag**alpha / camera.blur.msd(lag, alpha)
-    floor = 2 * tracks.dims * camera.noise**2 * np.exp(2 * camera.noise_spread**2)
+    floor = tracks.dims * noise_floor(camera)
     return pd.DataFrame(
         {"lag": lag, "time": lag * tracks.dt[0], "msd": sums.sum(axis=1), "pairs": pairs}
         | {"msd_corrected": (true - floor * pairs) * unblur, "msd_at_most": true * unblur}

@@ -190,4 +190,6 @@ class FileFit:
     def _noise_is_known(self) -> bool:
         """Whether the user gave the error, or stuck particles among moving ones show it."""
         stuck = self.survey.immobile_fits.get(self.file)
-        return not self.camera.noise_is_estimated or bool(stuck and 0 < stuck.share < 0.8)
+        return not self.camera.noise_is_estimated or bool(
+            stuck and stuck.noise > 0 and stuck.share < 0.8
+        )

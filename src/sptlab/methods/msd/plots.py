@@ -100,5 +100,8 @@ def _draw_moduli(table: pd.DataFrame, ax: "Axes") -> None:
 
 
 def _log_axes(ax: "Axes", labels: dict[str, str]) -> None:
+    from matplotlib.ticker import LogFormatter
+
     ax.set_yscale("log", nonpositive="mask")
     ax.set(xscale="log", **labels)
+    ax.xaxis.set_minor_formatter(LogFormatter())  # powers of ten would run into each other
