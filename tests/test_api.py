@@ -12,7 +12,7 @@ import pytest
 import sptlab
 from sptlab.analysis import METHODS, settings_of
 
-WITH_EXAMPLES = ["Tracks", "load", *METHODS]
+WITH_EXAMPLES = ["Tracks", "load", "fit_camera", "simulate_tracks", "time_averaged_msd", *METHODS]
 
 
 @pytest.mark.integration

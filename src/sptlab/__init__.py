@@ -24,10 +24,12 @@ if TYPE_CHECKING:  # editors read this list, and Python reads the one below
     from sptlab.methods.msd import msd as msd
     from sptlab.methods.segment import segment as segment
     from sptlab.stats.camera import fit_camera as fit_camera
+    from sptlab.stats.msd import time_averaged_msd as time_averaged_msd
     from sptlab.tracks import Tracks as Tracks
     from sptlab.training.api import evaluate as evaluate
     from sptlab.training.api import train as train
     from sptlab.training.record import Run as Run
+    from sptlab.training.simulation import simulate_tracks as simulate_tracks
 
     __version__: str
 
@@ -39,10 +41,13 @@ _MODULES = {
     "Tracks": "tracks",
     "analyze": "analysis",
     "evaluate": "training.api",
-    "fit_camera": "stats.camera",
     "load": "loading",
     "read": "io",
     "train": "training.api",
+    # Building blocks
+    "fit_camera": "stats.camera",
+    "simulate_tracks": "training.simulation",
+    "time_averaged_msd": "stats.msd",
     # The methods
     "anomalous": "methods.anomalous",
     "calibrate": "methods.calibrate",

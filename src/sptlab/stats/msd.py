@@ -7,6 +7,7 @@ import numba
 import numpy as np
 import pandas as pd
 
+from sptlab.errors import SptlabError
 from sptlab.stats.ragged import elapsed, rank_within
 from sptlab.tracks import Tracks
 
@@ -83,6 +84,38 @@ class Msd:
         slot, lags = pd.factorize(self.lag, sort=True)
         sums = np.column_stack([np.bincount(slot, axis) for axis in self.sums.T])
         return lags, sums, np.bincount(slot, self.pairs).astype(np.int64)
+
+
+def time_averaged_msd(tracks: Tracks, max_lag: int = 100) -> pd.DataFrame:
+    """Compute the time-averaged mean squared displacement of each track, with no fit or screen.
+
+    Parameters
+    ----------
+    tracks : Tracks
+        Tracks on a grid of frames. They may have gaps; those with a fault are left out.
+    max_lag : int
+        The longest lag, in frames.
+
+    Returns
+    -------
+    DataFrame
+        A row for each track and lag: `file`, `track`, `lag` in frames, `time` in seconds, `msd` in
+        µm² summed over the axes, and the number of `pairs` of points behind it.
+
+    Examples
+    --------
+    >>> import numpy as np, sptlab
+    >>> line = sptlab.read(np.arange(10.0).reshape(1, 10, 1), dt=0.5, unit="um")
+    >>> sptlab.time_averaged_msd(line, max_lag=3)[["time", "msd"]].to_numpy().tolist()
+    [[0.5, 1.0], [1.0, 4.0], [1.5, 9.0]]
+    """
+    if tracks.times is not None:
+        raise SptlabError("These tracks have uneven times. sptlab.msd uses their true lags.")
+    tracks = tracks[~np.isin(np.arange(len(tracks)), list(tracks.faults))]
+    curves = Msd.of(tracks, np.arange(1, min(max_lag, spans(tracks).max(initial=0)) + 1))
+    rows = tracks.index()[["file", "track"]].take(curves.track).reset_index(drop=True)
+    time, msd = curves.lag * tracks.dt[curves.track], curves.by_axis.sum(axis=1)
+    return rows.assign(lag=curves.lag, time=time, msd=msd, pairs=curves.pairs)
 
 
 def pooled_msd(tracks: Tracks, lags: np.ndarray = LAGS) -> pd.DataFrame:
