@@ -8,6 +8,10 @@ a `Run`; and `load` opens a saved one of either. These names load on first use, 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from sptlab.runtime import prepare_libraries
+
+prepare_libraries()
+
 if TYPE_CHECKING:  # editors read this list, and Python reads the one below
     from sptlab.analysis import Result as Result
     from sptlab.analysis import analyze as analyze

@@ -26,6 +26,7 @@ def test_public_names():
     assert set(sptlab.__all__) == {"FingerprintFeatures", "SptlabError", "Tracks", *functions}
 
 
+@pytest.mark.integration
 def test_simulate_inspect_and_analyze(capsys):
     assert main(["simulate", "data=fbm_camera", "tracks=60", f"out={NAME}"]) == 0
     assert main(["inspect", NAME]) == 0
@@ -101,12 +102,14 @@ def test_hydras_flags(capsys):
     ("command", "absent"),
     [("inspect", {"torch", "numba"}), ("analyze hurst", {"pytorch_lightning", "wandb", "hydra"})],
 )
+@pytest.mark.integration
 def test_commands_import_only_what_they_need(fbm, command, absent):
     sptlab.Tracks.from_stack(fbm(2, 20, 0.5)[0]).to_frame().to_csv("a.csv", index=False)
     script = "import sys, sptlab.cli; assert not sptlab.cli.main(); print(*sys.modules)"
     assert absent.isdisjoint(run("-c", script, *command.split(), "a.csv").stdout.split())
 
 
+@pytest.mark.integration
 def test_a_grid_gives_each_job_a_folder_and_an_offline_wandb_run(tmp_path):
     logged_out = {"WANDB_MODE": None, "WANDB_API_KEY": None, "HOME": str(tmp_path), "NETRC": None}
     arguments = "train experiment=hurst -m seed=1,2 debug=default logger=wandb out=grid,1"

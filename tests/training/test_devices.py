@@ -6,6 +6,7 @@ real thing.
 """
 
 import json
+from contextlib import nullcontext
 from copy import deepcopy
 
 import numpy as np
@@ -69,6 +70,8 @@ class LikeApplesGpu(TorchFunctionMode):
     """Makes `meta` refuse double precision and eigensolvers, and give numbers to the CPU."""
 
     def __torch_function__(self, function, types, arguments=(), keywords=None):
+        if function == torch.Tensor.is_mps.__get__:
+            return arguments[0].is_meta
         on_meta = any(getattr(leaf, "is_meta", False) for leaf in tree_leaves(arguments))
         if on_meta and function is torch.Tensor.cpu:
             return (
@@ -84,7 +87,8 @@ class LikeApplesGpu(TorchFunctionMode):
 
 
 @pytest.mark.integration
-def test_a_step_and_an_estimate_stay_on_the_networks_device(network_and_batch):
+def test_a_step_and_an_estimate_stay_on_the_networks_device(network_and_batch, monkeypatch):
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # meta has none
     network = deepcopy(network_and_batch[0]).to("meta")
     batch = {name: values.to("meta") for name, values in network_and_batch[1].items()}
     with LikeApplesGpu():

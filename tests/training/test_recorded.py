@@ -52,6 +52,7 @@ def test_labels_become_class_numbers(movies):
     assert batch["label"].unique().tolist() == [0, 1]
 
 
+@pytest.mark.integration
 def test_train_and_evaluate(movies, hurst_run):
     trained = sptlab.train("hurst", *movies, "debug=default", "trainer.max_steps=100")
     assert trained.metrics["mae"] < 0.15

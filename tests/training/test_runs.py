@@ -39,6 +39,7 @@ def test_run_folder(hurst_run):
     assert "${" not in (path / "config.yaml").read_text()
 
 
+@pytest.mark.integration
 def test_the_seed_decides_the_weights():
     first, second, other = (sptlab.train("hurst", *QUICK, f"seed={seed}") for seed in (1, 1, 2))
     assert first.metrics == second.metrics
@@ -47,6 +48,7 @@ def test_the_seed_decides_the_weights():
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.integration
 def test_a_stopped_run_resumes_to_the_same_weights(monkeypatch, stop):
     overrides = (*QUICK, "model.network.dropout=0.2")
     whole, step = sptlab.train("hurst", *overrides), TrainingModule.training_step
@@ -70,6 +72,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(monkeypatch, stop):
         sptlab.train("resume=broken")
 
 
+@pytest.mark.integration
 def test_the_papers_recipe_trains_its_baselines_and_reopens():
     run = sptlab.train("paper/hurst", "debug=default", "data.train_size=100")
     assert {"feedforward_1d/mae", "feedforward_2d/mae", "tandem/mae"} < run.metrics.keys()
@@ -78,6 +81,7 @@ def test_the_papers_recipe_trains_its_baselines_and_reopens():
         sptlab.evaluate(run, "data.steps=30")
 
 
+@pytest.mark.integration
 def test_evaluate_on_other_data_and_by_another_evaluator(hurst_run):
     before = sorted(hurst_run.path.rglob("*"))
     noisy = sptlab.evaluate(hurst_run, "data.localization_error=1", "data.step_size=1")
@@ -87,6 +91,7 @@ def test_evaluate_on_other_data_and_by_another_evaluator(hurst_run):
     assert sorted(hurst_run.path.rglob("*")) == before
 
 
+@pytest.mark.integration
 def test_denoising():
     task = ("model=moving_average", "evaluator=denoising", "debug=default", "data.step_size=0.1")
     raw, smooth = (

@@ -1,6 +1,8 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -82,6 +84,7 @@ def test_a_launcher_s_signal_is_answered_after_a_save(signal_at):
     assert seen == [7]
 
 
+@pytest.mark.integration
 def test_accumulated_gradients_resume_exactly_and_keep_their_curve(signal_at):
     overrides = ("+trainer.accumulate_grad_batches=2", "model.network.dropout=0.1")
     whole = sptlab.train("hurst", *TINY, *overrides)
@@ -132,6 +135,7 @@ def test_gradients_can_be_clipped(precision, monkeypatch):
     assert (free["single.bias"] - clipped["single.bias"]).abs() > 1e-3
 
 
+@pytest.mark.integration
 def test_two_ranks_learn_from_both_their_batches_through_a_stop(signal_at, monkeypatch):
     stopped(signal_at, "trainer.devices=2")
     assert saved_step("run") == 13
@@ -149,3 +153,11 @@ def test_two_ranks_learn_from_both_their_batches_through_a_stop(signal_at, monke
     monkeypatch.setattr(Simulation, "batch", both)
     alone = sptlab.train("hurst", *TINY)
     torch.testing.assert_close(weights("run"), weights(alone.path), rtol=0, atol=1e-4)
+
+
+@pytest.mark.integration
+def test_two_ranks_train_from_a_plain_script_which_runs_only_once():
+    parts = (*TINY, "trainer.devices=2", "callbacks=[early_stopping,model_checkpoint]", "out=run")
+    Path("script.py").write_text(f"import sptlab\nprint('begun')\nsptlab.train('hurst', *{parts})")
+    done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True, check=True)
+    assert done.stdout.count("begun") == 1 and saved_step("run") == 20

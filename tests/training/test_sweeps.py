@@ -37,6 +37,7 @@ def best_command(capsys):
     return shlex.split(capsys.readouterr().out.split("Rerun the best with: ")[-1].splitlines()[0])
 
 
+@pytest.mark.integration
 def test_a_grid_outlives_a_failing_job_and_names_its_best(capsys):
     grid = "model.optimizer.lr=1e20,0.0001,0.02 seed=0,1"
     assert train(f"-m experiment=hurst {TINY} {grid} out=grid") == 1
@@ -52,6 +53,7 @@ def test_a_grid_outlives_a_failing_job_and_names_its_best(capsys):
     assert weights("best") == weights("grid/4")
 
 
+@pytest.mark.integration
 def test_a_stopped_grid_resumes_without_redoing_finished_jobs(signal_at, capsys):
     signal_at(signal.SIGTERM, 27)
     assert train(f"-m experiment=hurst {TINY} seed=0,1,2 'out=my grid'") == 130
@@ -66,6 +68,7 @@ def test_a_stopped_grid_resumes_without_redoing_finished_jobs(signal_at, capsys)
     assert weights("moved/1") == weights(sptlab.train("hurst", *TINY.split(), "seed=1").path)
 
 
+@pytest.mark.integration
 def test_a_study_resumes_from_its_storage_and_searches_validation_scores(signal_at, capsys):
     space = "'model.optimizer.lr=tag(log,interval(0.001,0.03))' model.network.dense=[8],[8,8]"
     line = f"sweep=search experiment=hurst {TINY} {space} hydra.sweeper.n_trials=3"
@@ -82,6 +85,7 @@ def test_a_study_resumes_from_its_storage_and_searches_validation_scores(signal_
     assert weights("best") == weights(f"study/{study.best_trial.number}")
 
 
+@pytest.mark.integration
 def test_a_search_whose_trials_all_fail_says_so(capsys):
     space = "'model.optimizer.lr=interval(1e20,1e21)' hydra.sweeper.n_trials=2"
     assert train(f"sweep=search {TINY.split()[0]} {space} hydra.sweeper.n_jobs=1 out=study") == 1
@@ -89,6 +93,7 @@ def test_a_search_whose_trials_all_fail_says_so(capsys):
 
 
 @pytest.mark.parametrize("name", sorted(set(options_of("sweep")) - {"search"}))
+@pytest.mark.integration
 def test_each_search_space_draws_valid_jobs(name, monkeypatch):
     def stop(self, jobs):
         raise KeyboardInterrupt
@@ -192,11 +197,13 @@ def test_a_score_s_name_gives_its_direction():
     )
 
 
+@pytest.mark.integration
 def test_parallel_jobs_share_the_cores_and_outlive_one_that_is_killed(monkeypatch):
     Path("lab").mkdir()
     Path("lab/fragile.py").write_text(
         "import os, numpy\n"
         "def guess(tracks, die):\n"
+        "    die = die and len(tracks) > 3  # not on the few that it is first tried on\n"
         "    return os._exit(9) if die else {'hurst': numpy.full(len(tracks), 0.5)}\n"
     )
     monkeypatch.setenv("SPTLAB_HOME", "lab")
@@ -209,3 +216,32 @@ def test_parallel_jobs_share_the_cores_and_outlive_one_that_is_killed(monkeypatc
     assert list(table("grid")["status"]) == ["finished", "failed"]
     assert "terminated" in table("grid")["error"][1]
     assert json.loads(Path("grid/0/run.json").read_text())["hardware"]["threads"] <= 2
+
+
+@pytest.mark.integration
+def test_a_pruner_ends_a_poor_trial_and_the_sweeps_folder_stands_for_its_best():
+    space = "model.optimizer.lr=0.02,1e-9 hydra/sweeper/sampler=random hydra.sweeper.n_jobs=1"
+    pruning = "pruner=median pruner.n_startup_trials=1 hydra.sweeper.n_trials=5"
+    assert train(f"sweep=search experiment=hurst {TINY} {space} {pruning} out=study") == 0
+    jobs = table("study")
+    after_a_good_one = (jobs["model.optimizer.lr"] == 0.02).cummax()
+    poor = after_a_good_one & (jobs["model.optimizer.lr"] == 1e-9)
+    assert poor.any() and set(jobs["status"][poor]) == {"pruned"}
+    assert pd.read_csv(f"study/{poor.idxmax()}/curves.csv")["step"].max() == 10
+    study = optuna.load_study(study_name="sptlab", storage="sqlite:///study/study.db")
+    assert [t.state.name == "PRUNED" for t in study.trials] == list(jobs["status"] == "pruned")
+    assert sptlab.evaluate("study").metrics["val/mae"] == pytest.approx(jobs["val/mae"].min())
+
+
+@pytest.mark.integration
+def test_a_sweep_ranks_by_the_direction_that_an_evaluator_declares(lab):
+    code = (
+        "from sptlab.evaluation.regression import RegressionEvaluator\n"
+        "class Skill(RegressionEvaluator):\n"
+        "    directions = {'skill': 'max'}\n"
+        "    def score(self, *both):\n"
+        "        return {'skill': 1 - super().score(*both)['mae']}\n"
+    )
+    lab({"skill.py": code, "evaluator/skill.yaml": "{_target_: skill.Skill, target: null}"})
+    assert train("-m model=msd_fit evaluator=skill debug=default data.steps=5,50 out=grid") == 0
+    assert list(pd.read_csv("grid/ranking.csv")["data.steps"]) == [50, 5]

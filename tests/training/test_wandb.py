@@ -15,6 +15,7 @@ import wandb
 import sptlab
 from sptlab.cli import main
 
+pytestmark = pytest.mark.integration
 TINY = ("debug=default", "baselines.likelihood=null", "logger=wandb")
 
 
@@ -31,6 +32,7 @@ def of(kind, records):
 def test_a_resumed_job_goes_on_as_the_same_run_of_its_sweep(signal_at):
     signal_at(signal.SIGTERM, 13)
     line = ["experiment=hurst", *TINY, "logger.log_model=true", "logger.tags=[mine]", "seed=3"]
+    line.append("model.optimizer.lr=0.0123")
     assert main(["train", "-m", *line, "out=grid"]) == 130
     assert main(["train", "resume=grid"]) == 0
     first, second = (records(path) for path in sorted(Path().glob("grid/wandb/*/*.wandb")))
@@ -38,7 +40,7 @@ def test_a_resumed_job_goes_on_as_the_same_run_of_its_sweep(signal_at):
     assert run["run_id"] == begun["run_id"] and run["resume"]
     assert (run["run_group"], run["display_name"]) == ("grid", "grid/0")
     assert run["tags"] == ["hurst", "mine"]
-    assert run["config"]["update"]["model.optimizer.lr"] == 0.008
+    assert run["config"]["update"]["model.optimizer.lr"] == 0.0123
     assert [of("exit", part)[0]["exit_code"] for part in (first, second)] == [1, 0]
 
     history = pd.DataFrame([row["item"] for row in of("history", first + second)])
@@ -84,3 +86,25 @@ def test_a_client_that_breaks_midway_costs_no_run(monkeypatch):
     run = sptlab.train("hurst", *TINY)
     assert json.loads((run.path / "run.json").read_text())["status"] == "finished"
     assert pd.read_csv(run.path / "curves.csv")["step"].max() == 20
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_the_callers_own_run_stays_open_and_gets_nothing():
+    with wandb.init(mode="offline", dir=".", settings=wandb.Settings(console="off")) as theirs:
+        run = sptlab.train("hurst", *TINY)
+        assert wandb.run is theirs and "mae" not in dict(theirs.summary)
+        theirs.log({"mine": 1})  # a finished run would refuse
+    (ours,) = run.path.glob("wandb/offline-run-*/*.wandb")
+    assert theirs.id not in ours.name and b"val/score" in ours.read_bytes()
+
+
+def test_a_trial_of_wandb_agent_logs_to_the_run_that_the_agent_names():
+    agent = {"WANDB_SWEEP_ID": "sweep123", "WANDB_RUN_ID": "trial456", "WANDB_PROJECT": "theirs"}
+    line = ["train", "experiment=hurst", "debug=default", "out=run", "--baselines.likelihood=None"]
+    line += ["--model.optimizer.lr=0.002", "--model.network.dense=[8, 8]"]
+    environment = {k: v for k, v in (os.environ | agent).items() if k != "WANDB_SERVICE"}
+    subprocess.run([sys.executable, "-m", "sptlab", *line], env=environment, check=True)
+    (run,) = of("run", records(*Path().glob("run/wandb/offline-run-*/*.wandb")))
+    assert (run["run_id"], run["sweep_id"], run["project"]) == ("trial456", "sweep123", "theirs")
+    config = run["config"]["update"]
+    assert (config["model.optimizer.lr"], config["model.network.dense"]) == (0.002, [8, 8])

@@ -17,7 +17,8 @@ from sptlab.analysis.samples import SampleSheet
 from sptlab.analysis.survey import CommonSettings, Survey
 from sptlab.errors import SptlabError, unknown
 from sptlab.io import ReadOptions, read
-from sptlab.report.folder import require_unused
+from sptlab.nn.device import using_device
+from sptlab.report.folder import require_unused, run_folder
 from sptlab.tracks import Tracks
 
 _FOLDER = Path(__file__).parents[1] / "methods"
@@ -39,6 +40,8 @@ def analyze(method: str, *sources: Any, **options: Any) -> Result:
         raise unknown("option", name, [*kind.model_fields, *ReadOptions.model_fields])
     reading = {name: options.pop(name) for name in ReadOptions.model_fields if name in options}
     settings = kind.parse(options)
+    if weights := getattr(settings, "weights", None):  # a sweep stands for its best job
+        settings = settings.model_copy(update={"weights": run_folder(weights)})
     if settings.out:
         require_unused(settings.out)
     tracks = _tracks_of(sources, reading, settings.samples)
@@ -51,9 +54,13 @@ def analyze(method: str, *sources: Any, **options: Any) -> Result:
         module, settings = "uneven", settings.model_copy(update={"screen": False, "drift": False})
     survey = Survey(tracks, settings)
     run = import_module(f"sptlab.methods.{method}.{module}").run
-    findings = with_conditions(
-        run(survey, settings), survey, conditions, lambda part: run(part, settings.for_one_movie())
-    )
+    with using_device(settings.device, len(tracks.frames)):
+        findings = with_conditions(
+            run(survey, settings),
+            survey,
+            conditions,
+            lambda part: run(part, settings.for_one_movie()),
+        )
     config = {"method": method, "files": [source.name for source in tracks.sources]}
     config |= ReadOptions.parse(reading).model_dump(mode="json", exclude_defaults=True)
     result = Result.of(survey, findings, config | settings.model_dump(mode="json", exclude={"out"}))

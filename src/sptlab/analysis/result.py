@@ -11,7 +11,7 @@ import pandas as pd
 from sptlab.analysis.marks import Mark
 from sptlab.analysis.survey import Survey
 from sptlab.report.figures import Plot, save_figures
-from sptlab.report.folder import config_text, new_folder, write_json
+from sptlab.report.folder import claimed_folder, config_text, write_json, write_text
 from sptlab.report.page import MOST_ROWS, write_page
 from sptlab.report.tables import write_csv
 from sptlab.stats.intervals import interval_columns
@@ -108,8 +108,12 @@ class Result:
 
     def save(self, out: str | Path | None = None) -> Path:
         """Write the tables, figures and report to a new folder, and return it."""
-        folder = new_folder(out, self.summary["method"])
-        (folder / "config.yaml").write_text(config_text(self.config), encoding="utf-8")
+        with claimed_folder(out, self.summary["method"]) as folder:
+            self._write(folder)
+        return folder
+
+    def _write(self, folder: Path) -> None:
+        write_text(config_text(self.config), folder / "config.yaml")
         write_json(self.summary, folder / "summary.json")
         for name, table in self.tables.items():
             write_csv(table, folder / f"{name}.csv")
@@ -120,7 +124,6 @@ class Result:
         more = [f"and {len(files) - MOST_ROWS} more"] * (len(files) > MOST_ROWS)
         config = config_text(self.config | {"files": files[:MOST_ROWS] + more})
         write_page(folder, self.title, self.summary["notes"], self.overview, figures, config)
-        return folder
 
 
 def screen_estimates(survey: Survey) -> list[Estimate]:

@@ -13,6 +13,7 @@ from pydantic import AfterValidator, NonNegativeInt, PositiveInt
 
 from sptlab.analysis.marks import Mark, Screening
 from sptlab.errors import SptlabError
+from sptlab.nn.device import DeviceName
 from sptlab.options import Options
 from sptlab.parallel import progress
 from sptlab.tracks import MICRON, VOLT, Tracks
@@ -44,6 +45,9 @@ class CommonSettings(Options):
 
     seed: NonNegativeInt = 0
     """Seed of any simulation that the method runs."""
+
+    device: DeviceName = "auto"
+    """Where a network runs: cpu, cuda, cuda:N or mps. auto takes CUDA for large jobs."""
 
     screen: bool = True
     """Look for tracking errors, immobile particles and drift; false takes tracks as they are."""

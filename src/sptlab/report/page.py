@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from sptlab.report.folder import write_text
 from sptlab.report.tables import as_text
 
 MOST_ROWS = 30  # a report stays the same size, whatever the input
@@ -53,4 +54,4 @@ def write_page(
         config=config,
         version=version("sptlab"),
     )
-    (folder / "report.html").write_text(page, encoding="utf-8")
+    write_text(page, folder / "report.html")

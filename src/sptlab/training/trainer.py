@@ -46,6 +46,7 @@ HARMLESS_WARNINGS = (
     "GPU available but not used",  # Apple's is used only on request
     "Checkpoint directory .* exists and is not empty",  # a resumed run's
     "You're resuming from a checkpoint that ended before the epoch ended",  # the stream seeks
+    "Be aware that when using `ckpt_path`",  # a run may resume with other callbacks
     "The number of training batches .* is smaller than the logging interval",
     ".*resulted in an ambiguous collection",  # every batch of a user's module is a dict
 )

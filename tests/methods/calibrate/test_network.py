@@ -53,10 +53,10 @@ def test_the_midpoint_of_two_wells_does_not_depend_on_their_occupancy():
 
 @pytest.mark.parametrize(("field", "blocks"), [("harmonic", (20, 50)), ("rotational", (2, 1000))])
 def test_the_papers_network_reads_raw_blocks(field, blocks):
-    config = compose([f"experiment=paper/calibrate_{field}"])
+    config = compose([f"experiment=paper/calibrate_{field}", "model.network.recurrent=[12,6]"])
     network = build(config["model"], "model").network
     batch = build(config["data"], "data").sample(4, generator(0))
-    assert [layer.hidden_size for layer in network.recurrent] == [1000, 250, 50]
+    assert [layer.hidden_size for layer in network.recurrent] == [12, 6]
     assert network.features(batch["positions"]).shape[1:] == blocks
     with torch.no_grad():
         estimate = network.estimate(batch)

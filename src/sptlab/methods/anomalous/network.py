@@ -97,6 +97,7 @@ class AnomalousNetwork(Network):
     targets = ("alpha",)
     estimates = {"alpha": "track"}
     lengths = Lengths(9)
+    capturable = True
     hypothesis_prior: Tensor
     recording_prior: Tensor
     recording_codes: Tensor
@@ -173,6 +174,7 @@ class AnomalousNetwork(Network):
         """P(recording, hypothesis | track), (tracks, recordings, hypotheses). None is all."""
         if recordings is None:
             recordings = torch.arange(len(h.RECORDINGS), device=vectors.device)
+        recordings = recordings.to(vectors.device)
         marginal = self.recording_logits(vectors).softmax(-1)[:, recordings, None]
         return marginal * self.hypothesis_logits(vectors[:, None], recordings).softmax(-1)
 

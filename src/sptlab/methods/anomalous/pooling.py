@@ -63,7 +63,7 @@ def fit_mixture(network: AnomalousNetwork, vectors: Tensor, seed: int) -> Mixtur
     """Fit one file's mixture to the network's `vectors` of its tracks."""
     rng = np.random.default_rng(seed)
     # An order that the tracks' contents decide, so that the order of the rows does not matter.
-    sample = vectors[vectors[:, 0].argsort()[rng.permutation(len(vectors))[:MOST_TRACKS]]]
+    sample = vectors[vectors[:, 0].argsort().cpu()[rng.permutation(len(vectors))[:MOST_TRACKS]]]
     kept = torch.arange(len(h.RECORDINGS))
     if len(sample) > MOST_RECORDINGS:
         scouts = _likelihood(network, sample[:SCOUTS], kept)

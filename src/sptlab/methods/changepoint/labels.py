@@ -156,7 +156,8 @@ class _Reader:
         count = steps.shape[1]
         stride = _stride(np.array(count), self.weights)
         path = np.pad(steps.cumsum(axis=1), ((0, 0), (1, 0), (0, 0)))[:, ::stride]
-        read = self.weights.network.eval().estimate({"positions": torch.from_numpy(path).float()})
+        network = self.weights.network.eval()
+        read = network.estimate({"positions": torch.from_numpy(path).float().to(network.device)})
         return read["anomalous"][:, np.arange(count) // stride]
 
     def _batches(self) -> list[np.ndarray]:

@@ -73,6 +73,10 @@ class NetworkPerFold(PerFold):
     def __init__(self, network: Network, optimizer: dict[str, Any]) -> None:
         super().__init__(NetworkEstimator(network, optimizer))
 
+    def check(self, data: DeclaredData) -> None:
+        super().check(data)
+        self.network.for_data(data, trained=False)  # refuses more classes than it has outputs
+
     @property
     def network(self) -> Network:
         """That of the first fold."""

@@ -78,10 +78,14 @@ class Classifier(Network):
             series = layer(series)[0] if self.recurrent else layer(series.mT).mT
         return self.head(series.mean(dim=1))
 
+    def for_data(self, data: Any, trained: bool) -> "Classifier":
+        classes = data.truth["label"].classes if "label" in data.truth else None
+        if not trained and len(classes or ()) > self.architecture.classes:
+            raise SptlabError("There are more classes than model.network.classes. Raise it.")
+        return self
+
     def loss(self, batch: Batch) -> torch.Tensor:
         labels = batch["label"][:, batch["label"].shape[1] // 2].long()
-        if not self.capturing and labels.max() >= self.architecture.classes:
-            raise SptlabError("There are more classes than model.network.classes. Raise it.")
         return cross_entropy(self(_turned(batch["positions"])), labels)
 
     def estimate(self, batch: Batch) -> Prediction:

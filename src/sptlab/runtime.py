@@ -1,0 +1,26 @@
+"""What torch and Numba read from the environment as they load, and sptlab so sets first."""
+
+import atexit
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+
+def prepare_libraries() -> None:
+    """Set the defaults that the user has left open."""
+    # OpenMP's threads spin while they wait. A small network has thousands of such waits a second,
+    # and on a busy machine each then lasts until the thread that is waited for gets a core.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # Numba keeps compiled kernels beside the source or in the user's cache, and fails with neither.
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    places = Path(__file__).with_name("__pycache__"), Path(user_cache, "numba")
+    if "NUMBA_CACHE_DIR" not in os.environ and not any(map(_can_write, places)):
+        folder = os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(prefix="sptlab-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+
+
+def _can_write(folder: Path) -> bool:
+    """Whether the folder, or the one in which it would be made, takes new files."""
+    nearest = next(p for p in (folder, *folder.absolute().parents) if os.access(p, os.F_OK))
+    return nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)
