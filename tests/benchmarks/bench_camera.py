@@ -84,6 +84,7 @@ CASES = {
     "strays": {"tracks": 40, "points": 100, "hurst": 0.65, "strays": 0.005},
     "links": {"hurst": 0.3, "links": 0.015},
     "radius": {"tracks": 600, "hurst": 0.35, "radius": 2.6},
+    "radius_blur": {"tracks": 500, "shutter": 1, "noise": 0.2, "radius": 2.1},
     "combined": {
         "tracks": 500,
         "points": 60,

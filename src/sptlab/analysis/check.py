@@ -41,7 +41,7 @@ FALSE_ALARMS = 0.002  # how often a statistic's misfit is called clear when the 
 HEAVY_TAILS = 0.2  # of the steps' fourth moment
 CORRELATED = 0.03
 MOST_AGEING = 0.1  # in the exponent alpha; beyond it, no one exponent describes the tracks
-MOST_BEND = 0.4  # the same, between short and long lags
+MOST_BEND = 0.3  # the same, between short and long lags
 
 
 @dataclass(frozen=True)

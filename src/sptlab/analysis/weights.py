@@ -12,17 +12,21 @@ from sptlab.simulate.batch import Domain
 
 @dataclass(frozen=True)
 class Weights(Generic[N]):
+    """A trained network, with the kind of tracks that it was trained on."""
+
     network: N
     domain: Domain
     name: str  # begins a sentence
 
     @classmethod
     def load(cls, kind: type[N], shipped: str, run: Path | None) -> Self:
+        """The network of the user's `run`, or without one the shipped weights of that name."""
         path = run.expanduser() if run else store.shipped()[shipped]
         name = f"The network of {run}" if run else "The shipped network"
         return cls(*store.load(kind, path), name)
 
     def require_dims(self, dims: int) -> None:
+        """Refuse tracks of a dimension that the network was not trained on."""
         if dims not in self.domain.dims:
             seen = " and ".join(f"{d}D" for d in self.domain.dims)
             raise SptlabError(
@@ -31,6 +35,7 @@ class Weights(Generic[N]):
             )
 
     def other_length(self, what: str, steps: int, mend: str) -> SptlabError:
+        """The error for windows or tracks of another length. `mend` says what to do."""
         fewest, most = self.domain.steps
         span = f"{fewest} to {most}" if fewest < most else most
         return SptlabError(

@@ -33,19 +33,23 @@ def stationary(covariance: torch.Tensor, dims: int, rng: torch.Generator) -> tor
 
 
 def fbm_paths(
-    hurst: torch.Tensor, exposure: torch.Tensor, steps: int, dims: int, rng: torch.Generator
+    hurst: torch.Tensor, exposure_share: torch.Tensor, steps: int, dims: int, rng: torch.Generator
 ) -> torch.Tensor:
-    """Exact paths by circulant embedding, (tracks, steps + 1, dims), starting at the origin.
+    """Exact fBm by the Davies-Harte method, (tracks, steps + 1, dims), starting at the origin.
 
-    `hurst` and `exposure` are (tracks, 1). Before blur, a step has unit variance on each axis.
+    `hurst` and `exposure_share` are (tracks, 1). Before blur, a step has variance 1 on each axis.
     """
     lags = torch.arange(steps + 2, dtype=torch.float64, device=rng.device)
-    covariance = step_covariance(lags, hurst.clamp(1e-6, 1 - 1e-6), exposure, torch)
+    covariance = step_covariance(lags, hurst.clamp(1e-6, 1 - 1e-6), exposure_share, torch)
     return pad(stationary(covariance, dims, rng).cumsum(-1), (1, 0)).mT
 
 
 class FbmData(Simulation):
-    """Each track has its own H, step size and camera; each batch, its own length and dimension."""
+    """Simulated fBm for training, with optional blur and localisation error.
+
+    Each track has its own H, step size and camera; each batch, its own length and dimension.
+    `exposure` is a share of the frame, and `ideal_share` the chance of no blur, and of no error.
+    """
 
     steps: Range[Annotated[int, Field(ge=2)]]
     dims: Range[Annotated[int, Field(ge=1, le=3)]]

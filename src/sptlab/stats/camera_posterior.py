@@ -4,14 +4,14 @@
     each file     a log-normal distribution of localisation errors: its median and its spread
     each track    its own error, its own size of motion, and its own kind of motion
 
-A track's motion is fractional Brownian motion of any H, or a persistent random walk, so that
-persistence is not taken for blur. The distributions of the kinds and of the sizes are learnt along
-with the camera (empirical Bayes). With flat priors on them, short subdiffusive tracks and noisy
-Brownian ones would be taken for each other. Immobile tracks are set aside, and their error is a
-prior for that of the others. The posterior is computed on a grid.
+A track's motion is fractional Brownian motion of any H, a persistent random walk or confined
+diffusion, so that neither of those is taken for blur. The distributions of the kinds and of the
+sizes are learnt along with the camera (empirical Bayes). With flat priors on them, short
+subdiffusive tracks and noisy Brownian ones would be taken for each other. Immobile tracks are set
+aside, and their errors are a prior for those of the others. The posterior is computed on a grid.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import astuple, replace
 from functools import cache
 from itertools import pairwise
@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 
 from sptlab.simulate.camera import Blur
 from sptlab.stats.camera import Camera, CameraFit, TrackSizes, noise_share
-from sptlab.stats.fbm_likelihood import ANGLES, PERSISTENT, FbmLikelihood, HurstBins
+from sptlab.stats.fbm_likelihood import ANGLES, RIVALS, FbmLikelihood, HurstBins
 from sptlab.stats.immobile import immobile_groups
 from sptlab.stats.mixture import learn_in_strata, learn_mixture
 from sptlab.stats.step_likelihood import Steps
@@ -40,14 +40,14 @@ VIDEO_PRIOR = 0.004  # of each of them
 SLOWEST_VIDEO = 1.0  # seconds per frame; slower recordings are time lapses
 SPREAD_PRIOR = {0.0: 0.5, 0.18: 0.2, 0.32: 0.15, 0.47: 0.1, 0.68: 0.05}  # of ln(error)
 NOISELESS_PRIOR = 0.25  # the rest is uniform in the median error
-LIKE_IMMOBILE_PRIOR = 0.8  # that moving particles have the error of immobile ones, within 10%
-PERSISTENT_PRIOR = 0.05
+LIKE_IMMOBILE_PRIOR = 0.9  # that moving particles have the errors of immobile ones, within 10%
+RIVAL_PRIOR = 0.1  # of persistent and confined motion
 OUTLIER_PRIOR = 0.02  # tracks whose error the file's distribution does not describe
 
 # The numerical grids, which trade time against precision
 BUDGET = 30_000  # steps of a file that are used
 PIECE = 100  # steps; longer tracks are cut, so that the motion may change along them
-BINS = HurstBins(119)
+BINS = HurstBins(111)
 ROOT_SHARES = np.linspace(0, 1.4, 22)  # square roots of a piece's measured noise share
 VIDEO_PROBE = 0.08, 0.3  # the VIDEOS are searched only if this mild one improves the fit
 STRATUM, MOST_STRATA = 30, 8  # pieces of like size that learn their own distribution of H
@@ -55,8 +55,8 @@ HOPELESS = 8  # a loss of log posterior at which a search in one direction ends
 
 KIND_PRIOR = np.concatenate(
     [
-        BINS.prior * (1 - PERSISTENT_PRIOR - OUTLIER_PRIOR),
-        np.full(len(PERSISTENT), PERSISTENT_PRIOR / len(PERSISTENT)),
+        BINS.prior * (1 - RIVAL_PRIOR - OUTLIER_PRIOR),
+        np.full(len(RIVALS), RIVAL_PRIOR / len(RIVALS)),
         [OUTLIER_PRIOR],
     ]
 )
@@ -171,7 +171,7 @@ class _FileModel:
             return np.array([[self.known_noise, 0, *evidence(self.known_noise, 0.0)]])
         grids: list[np.ndarray] = []
         masses: list[float] = []
-        for spread, probability in SPREAD_PRIOR.items():
+        for spread, probability in self._spread_prior():
             if len(self.strata) == 1 and masses and masses[-1] < max(masses) - HOPELESS:
                 break
             noise, hurst, mass = self._integrate_noise(lambda n, s=spread: evidence(n, s))
@@ -189,8 +189,22 @@ class _FileModel:
         fits = list(learn_in_strata(likelihood, KIND_PRIOR, self.strata, rounds=10))
         total = np.logaddexp.reduce([evidence for _, evidence in fits])
         counts = sum(np.exp(evidence - total) * each.sum(axis=0) for each, evidence in fits)
-        below = np.append(0, np.cumsum(counts[: BINS.count]))
+        # An analysis reads every track as fBm, even one that a rival fits better.
+        as_fbm = likelihood[:, : BINS.count]
+        prior = np.float32(counts + KIND_PRIOR)[: BINS.count]
+        below = np.append(0, np.cumsum(prior * (1 / (as_fbm @ prior).clip(1e-30) @ as_fbm)))
         return np.interp(below[-1] / 2, below, BINS.edges), total
+
+    def _spread_prior(self) -> Iterable[tuple[float, float]]:
+        """Each spread of errors with its prior probability, given that of any immobile pieces."""
+        spreads, prior = np.array(list(SPREAD_PRIOR.items())).T
+        if count := self.immobile.mask.sum():
+            width = np.hypot(0.1, 0.5 / np.sqrt(count))
+            alike = softmax(
+                np.log(prior) - ((spreads - self.immobile.noise_spread) / width) ** 2 / 2
+            )
+            prior = prior + LIKE_IMMOBILE_PRIOR * (alike - prior)
+        return zip(spreads, prior, strict=True)
 
     def _error_weights(self, noise: float, spread: float) -> np.ndarray:
         """The prior of each piece's own error on the ROOT_SHARES, (pieces, shares)."""
@@ -213,12 +227,12 @@ class _FileModel:
 
         The last value is the logarithm of the factors that were taken out of them.
         """
-        own = FbmLikelihood(self.pieces, blur, persistent=True)
+        own = FbmLikelihood(self.pieces, blur, rivals=True)
         errors = np.outer(self.largest_noise, ROOT_SHARES)
         at_nodes = own.at_noise(errors, self.scales, self.scale_weight[:, None])
         to_kinds = np.zeros((at_nodes.shape[2], len(KIND_PRIOR) - 1), np.float32)
         to_kinds[: len(ANGLES), : BINS.count] = BINS.spline
-        to_kinds[len(ANGLES) :, BINS.count :] = np.eye(len(PERSISTENT))
+        to_kinds[len(ANGLES) :, BINS.count :] = np.eye(len(RIVALS))
         table = at_nodes.reshape(-1, len(to_kinds)) @ to_kinds
         table = np.exp(table.clip(-60, 60, out=table), out=table).reshape(*errors.shape, -1)
         return table, (table @ KIND_PRIOR[:-1].astype(np.float32)).mean(axis=1), own.level.sum()
@@ -241,7 +255,7 @@ class _FileModel:
             if np.isfinite(stuck):
                 near = np.exp(-(((noise / stuck - 1) / width) ** 2) / 2) / (2.507 * width * stuck)
                 density += LIKE_IMMOBILE_PRIOR * (near - density)
-                atom *= 1 - LIKE_IMMOBILE_PRIOR
+                atom = 0  # a camera that has an error for some particles has one for all
             ends = log_density + np.log(density)
             held = softmax(np.log(np.diff(noise)) + np.maximum(ends[:-1], ends[1:]))
             i = held.argmax()

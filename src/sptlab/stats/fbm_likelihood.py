@@ -20,9 +20,12 @@ ANGLES = (np.arange(32) + 0.5) / 32 * np.pi / 2
 HURST_NODES = np.sin(ANGLES) ** 2
 # Noise shares crowd towards both ends, and most towards 1, where a trace of motion changes a lot.
 SHARES = np.sin(np.pi / 2 * np.sin(np.linspace(0, np.pi / 2, 25))) ** 2
-# Persistent random walks, as rivals to fBm: the frames over which a velocity is remembered, and
-# the part of the diffusion that it causes. A shorter memory cannot be told from a camera's.
-PERSISTENT = np.array([(time, part) for time in (1.6, 2.5, 4, 7) for part in (0.9, 1)])
+# Rivals to fBm, whose MSD is slope * t + part * time * (exp(-t / time) - 1), with t in frames.
+# Persistent walks remember their velocity for that time; a shorter memory looks just like video.
+# Confined particles relax in that time, as in a harmonic well.
+PERSISTENT = [(1, 1, time) for time in (1, 1.6, 2.5, 4, 7)] + [(1, 0.9, t) for t in (1.6, 2.5, 4)]
+CONFINED = [(0, -1, time) for time in (0.8, 1.3, 2, 3, 4.5, 7, 11, 18)]
+RIVALS = np.array(PERSISTENT + CONFINED)
 
 
 @dataclass(frozen=True)
@@ -53,25 +56,25 @@ class HurstBins:
         return CubicSpline(ANGLES, np.eye(len(ANGLES)))(centres).T
 
 
-def persistent_msd(lag: np.ndarray, exposure_share: float) -> np.ndarray:
-    """The recorded MSD of each PERSISTENT walk, (walks, lags), by Fürth's formula."""
-    time, part = PERSISTENT.T[..., None, None]
+def _rival_msd(lag: np.ndarray, exposure_share: float) -> np.ndarray:
+    """The recorded MSD of each of the RIVALS, (rivals, lags)."""
+    slope, part, time = RIVALS.T[..., None, None]
     apart = np.linspace(-1, 1, 17)  # how far apart two instants of one exposure are
 
     def true_msd(t: np.ndarray) -> np.ndarray:
-        return abs(t) + part * time * np.expm1(-abs(t) / time)
+        return slope * abs(t) + part * time * np.expm1(-abs(t) / time)
 
     smeared = true_msd(lag[:, None] + exposure_share * apart) - true_msd(exposure_share * apart)
     return np.average(smeared, axis=-1, weights=1 - abs(apart))
 
 
 @lru_cache(maxsize=32)
-def _models(blur: Blur, noisy: bool, persistent: bool) -> StepModels:
+def _models(blur: Blur, noisy: bool, rivals: bool) -> StepModels:
     lags = np.arange(ORDER + 2.0)
     motion = blur.msd(lags, 2 * HURST_NODES[:, None])
-    if persistent:
-        walks = blur.carried(lambda lag: persistent_msd(lag, blur.exposure_share), lags)
-        motion = np.vstack([motion, walks])
+    if rivals:
+        others = blur.carried(lambda lag: _rival_msd(lag, blur.exposure_share), lags)
+        motion = np.vstack([motion, others])
     share = (SHARES if noisy else np.zeros(1))[:, None, None]
     covariance = (1 - share) * normalized(covariance_from_msd(motion)) + share * WHITE_NOISE
     return StepModels.of(covariance.reshape(-1, ORDER + 1))
@@ -82,16 +85,14 @@ class FbmLikelihood:
 
     A scale is the logarithm of the true over the measured variance of second differences. `scale`
     holds the best one and `peak` the log-likelihood there, both (groups, SHARES, motions). The
-    motions are fBm at the HURST_NODES and, if `persistent`, the PERSISTENT walks after them. Unless
+    motions are fBm at the HURST_NODES and, if `rivals`, the RIVALS after them. Unless
     `noisy`, the only share is zero.
     """
 
-    def __init__(
-        self, steps: Steps, blur: Blur, noisy: bool = True, persistent: bool = False
-    ) -> None:
+    def __init__(self, steps: Steps, blur: Blur, noisy: bool = True, rivals: bool = False) -> None:
         self.second_difference_var = steps.second_difference_var
         self.count = steps.counts * steps.dims
-        tables = _models(blur, noisy, persistent).fit(steps, self.second_difference_var)
+        tables = _models(blur, noisy, rivals).fit(steps, self.second_difference_var)
         shape = len(steps), len(SHARES) if noisy else 1, -1
         self.peak, self.scale = (table.reshape(shape) for table in tables)
         self.level = self.peak.max(axis=(1, 2))  # `at_noise` is relative to it

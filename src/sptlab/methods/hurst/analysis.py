@@ -80,7 +80,11 @@ def run(survey: Survey, settings: Settings) -> Findings:
 
     if files and np.isnan(per_point["hurst"]).all():
         survey.notes.append(f"No track has {settings.window} steps in a row. Lower window=.")
-    return _findings(tracks, files, per_track, per_point, settings)
+    findings = _findings(tracks, files, per_track, per_point, settings)
+    if not files and len(cameras) == 1:  # nothing moves, which shows the localisation error
+        [(index, camera)] = cameras.items()
+        findings.estimates.extend(camera_estimates(camera, tracks.sources[index], tracks.unit))
+    return findings
 
 
 def _match_moments(

@@ -1,4 +1,8 @@
-"""Input features. Each maps a batch to (tracks, steps, features) and ignores the step size."""
+"""The input features of the Hurst network.
+
+Each function maps a batch of windows to (windows, steps, features), and ignores the step size. The
+shipped network reads `dot_products_and_camera`; the paper's read `radial` and `first_axis`.
+"""
 
 import math
 from collections.abc import Callable
@@ -89,14 +93,16 @@ def dot_products_and_camera(batch: Batch) -> torch.Tensor:
 
 
 @dataclass(frozen=True)
-class Features:
+class FeatureSet:
+    """A function that computes features, and how many it gives for each step."""
+
     compute: Callable[[Batch], torch.Tensor]
     width: int
 
 
 FEATURES = {
-    "radial": Features(radial, 1),
-    "first_axis": Features(first_axis, 1),
-    "dot_products": Features(dot_products, LAGS + 2),
-    "dot_products_and_camera": Features(dot_products_and_camera, LAGS + 8),
+    "radial": FeatureSet(radial, 1),
+    "first_axis": FeatureSet(first_axis, 1),
+    "dot_products": FeatureSet(dot_products, LAGS + 2),
+    "dot_products_and_camera": FeatureSet(dot_products_and_camera, LAGS + 8),
 }

@@ -1,4 +1,10 @@
-"""Networks that estimate the Hurst exponent of a window."""
+"""The network that estimates the Hurst exponent H of a short window of a track.
+
+Features of the steps pass through LSTM layers, are averaged over time, and pass through dense
+layers to two heads. One neuron regresses H, and 21 neurons classify it in steps of 0.05. The two
+heads and their "tandem" rule are from "Extreme heterogeneity in the microrheology of lamellar
+surfactant gels analyzed with neural networks".
+"""
 
 from itertools import pairwise
 from typing import Any, Literal
@@ -12,6 +18,7 @@ from torch.nn.functional import cross_entropy, l1_loss
 from sptlab.errors import SptlabError
 from sptlab.methods.hurst.features import FEATURES
 from sptlab.nn.base import Network, Prediction
+from sptlab.nn.layers import LstmStack
 from sptlab.options import Options
 from sptlab.simulate.batch import Batch
 from sptlab.stats.intervals import quantiles
@@ -22,13 +29,17 @@ ACTIVATIONS = {"relu": nn.ReLU, "silu": nn.SiLU, "tanh": nn.Tanh}
 
 
 class Tandem(Options):
-    """Where both heads put H below `low`, or both above `high`, the 21 neurons decide."""
+    """The rule that combines the two heads, as a regression shrinks away from H = 0 and 1.
+
+    Where both heads put H below `low`, or both above `high`, the 21 neurons decide.
+    """
 
     low: float
     high: float
     sharpness: PositiveFloat | None  # None takes the top neuron; a number, a smoothed peak
 
     def combine(self, single: np.ndarray, probability: np.ndarray) -> np.ndarray:
+        """The tandem H, from the 1-neuron H, (windows,), and the classes', (windows, 21)."""
         if self.sharpness is None:
             peak = CLASSES[probability.argmax(axis=1)]
         else:
@@ -39,7 +50,9 @@ class Tandem(Options):
         return np.where(low | high, peak, single)
 
 
-class Architecture(Options):
+class HurstArchitecture(Options):
+    """The input features, layers and heads of a `HurstNetwork`."""
+
     features: Literal["radial", "first_axis", "dot_products", "dot_products_and_camera"]
     recurrent: list[PositiveInt]  # LSTM widths; with none, the window is flattened
     dense: list[PositiveInt]
@@ -51,11 +64,10 @@ class Architecture(Options):
 
 
 class _Hidden(nn.Module):
-    def __init__(self, plan: Architecture) -> None:
+    def __init__(self, plan: HurstArchitecture) -> None:
         super().__init__()
-        widths = [FEATURES[plan.features].width, *plan.recurrent]
-        self.recurrent = nn.ModuleList(nn.LSTM(a, b, batch_first=True) for a, b in pairwise(widths))
-        widths = [widths[-1] * (1 if plan.recurrent else plan.steps or 1), *plan.dense]
+        self.recurrent = LstmStack(FEATURES[plan.features].width, plan.recurrent)
+        widths = [self.recurrent.outputs * (1 if plan.recurrent else plan.steps or 1), *plan.dense]
         self.dense = nn.Sequential()
         for a, b in pairwise(widths):
             self.dense.extend(
@@ -63,22 +75,24 @@ class _Hidden(nn.Module):
             )
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        for layer in self.recurrent:
-            x, _ = layer(x)
+        x = self.recurrent(x)
         return self.dense(x.mean(1) if self.recurrent else x.flatten(1))
 
 
 class HurstNetwork(Network):
-    """The 1-neuron head gives H. The 21-neuron head gives its interval and the tandem estimate."""
+    """A network from a window of positions to its H.
 
-    architecture: Architecture
+    The 1-neuron head gives H. The 21-neuron head gives its interval and the tandem estimate.
+    """
+
+    architecture: HurstArchitecture
     targets = ("hurst",)
     estimates = {"hurst": "track"}
     capturable = True
 
     def __init__(self, **architecture: Any) -> None:
         super().__init__()
-        plan = self.architecture = Architecture.parse(architecture)
+        plan = self.architecture = HurstArchitecture.parse(architecture)
         self.hidden = nn.ModuleList(_Hidden(plan) for _ in range(1 if plan.shared else 2))
         width = [FEATURES[plan.features].width, *plan.recurrent, *plan.dense][-1]
         self.single = nn.Linear(width, 1)
@@ -97,6 +111,7 @@ class HurstNetwork(Network):
         return 0.5 + self.single(hidden[0])[:, 0], logits
 
     def loss(self, batch: Batch) -> torch.Tensor:
+        """The absolute error of the one neuron, plus the cross-entropy of the 21."""
         single, logits = self(batch)
         truth = batch["hurst"][:, batch["hurst"].shape[1] // 2]
         loss = l1_loss(single, truth)
@@ -106,6 +121,7 @@ class HurstNetwork(Network):
         return loss + 0.1 * cross_entropy(logits, nearest)  # an error of 0.1 weighs as one nat
 
     def estimate(self, batch: Batch) -> Prediction:
+        """H of each window; with both heads, also its 90% interval and the tandem H."""
         single, logits = self(batch)
         hurst = single.clamp(0, 1).cpu().double().numpy()
         if self.architecture.tandem is None:

@@ -12,7 +12,10 @@ from sptlab.simulate.stream import Range, Simulation, log_uniform, uniform
 
 
 class GelData(Simulation):
-    """The sum of the two processes. The channel `label` is 1 during a hop, and 0 in a cage."""
+    """Simulated tracks of caged fBm with hops between cages, at heavy-tailed waiting times.
+
+    The channel `label` is 1 during a hop, and 0 in a cage.
+    """
 
     steps: Annotated[int, Field(ge=2)]
     dims: Annotated[int, Field(ge=1, le=3)]

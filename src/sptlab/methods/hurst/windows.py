@@ -10,7 +10,6 @@ from sptlab.methods.hurst.distribution import MomentCurves
 from sptlab.methods.hurst.network import HurstNetwork
 from sptlab.methods.hurst.settings import Settings
 from sptlab.nn.base import Prediction
-from sptlab.parallel import progress
 from sptlab.simulate.camera import EXPOSURE, NOISE, Blur, noise_share, recorded_steps
 from sptlab.stats.camera import Camera, CameraFit
 from sptlab.stats.pooling import Z
@@ -59,7 +58,7 @@ class WindowEstimator:
     ) -> Prediction:
         """H with its interval, the tandem H and the anisotropy of one file's windows."""
         cameras = [(c.exposure_share, fit.track_noise(steps, c)) for c in fit.cameras(self.steps)]
-        parts = progress(np.array_split(starts, -(-len(starts) // BLOCK)), "windows")
+        parts = np.array_split(starts, -(-len(starts) // BLOCK))
         each = [self._read(tracks, part, cameras) for part in parts]
         result = {name: np.concatenate([one[name] for one in each]) for name in each[0]}
         if fit.best.carry_over:
