@@ -121,7 +121,7 @@ if __name__ == "__main__":
     seeds = int(sys.argv.pop(1)) if sys.argv[1:] and sys.argv[1].isdigit() else 20
     for name in sys.argv[1:] or CASES:
         start = time.process_time()
-        scores = pd.DataFrame([score(CASES[name], seed) for seed in range(100, 100 + seeds)])
+        scores = pd.DataFrame([score(CASES[name], seed) for seed in range(1000, 1000 + seeds)])
         means = " ".join(f"{key} {value:.3f}" for key, value in scores.mean().items())
         seconds = (time.process_time() - start) / seeds
         print(f"{name:12} {means} sd {scores['bias'].std():.3f} cpu {seconds:.2f}", flush=True)

@@ -39,8 +39,9 @@ FALSE_ALARMS = 0.002  # how often a statistic's misfit is called clear when the 
 
 # How large a clear misfit must be to matter
 HEAVY_TAILS = 0.2  # of the steps' fourth moment
-CORRELATED = 0.03
-MOST_AGEING = 0.1  # in the exponent alpha; beyond it, no one exponent describes the tracks
+CORRELATED = 0.04
+SHIFTED = 0.04  # in the exponent alpha
+MOST_AGEING = 0.1  # beyond it, no one exponent describes the tracks
 MOST_BEND = 0.3  # the same, between short and long lags
 
 
@@ -81,7 +82,7 @@ class ModelCheck:
 
     def widen(self, alpha_interval: tuple[float, float]) -> tuple[float, float]:
         """Stretch an interval of alpha = 2H so that it holds every clear misfit."""
-        shifts = [0.0, *(m.value for m in (self.long_lags, self.ageing) if m.clear)]
+        shifts = [0.0, *(m.value for m in (self.long_lags, self.ageing) if m.exceeds(SHIFTED))]
         return alpha_interval[0] + min(shifts), alpha_interval[1] + max(shifts)
 
     def columns(self) -> dict[str, float | bool]:
@@ -92,13 +93,13 @@ class ModelCheck:
     def notes(self, file: str) -> list[str]:
         """What the user should know, if anything."""
         found = []
-        if self.ageing.clear:
+        if self.ageing.exceeds(SHIFTED):
             way = "shrink" if self.ageing.value < 0 else "grow"
             found.append(
                 f"steps {way} as the tracks age, so the exponent of the ensemble MSD differs from "
                 f"that of the time average by {self.ageing.value:+.2f}"
             )
-        if self.long_lags.clear:
+        if self.long_lags.exceeds(SHIFTED):
             found.append(
                 f"the MSD's exponent at long lags differs from the model's by "
                 f"{self.long_lags.value:+.2f}"

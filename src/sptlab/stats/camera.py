@@ -52,7 +52,7 @@ class TrackSizes:
         return self.median * (steps.second_difference_var / self.median) ** trust
 
     def noise_prior(
-        self, camera: Camera, steps: Steps, variance: np.ndarray, nodes: int = 15
+        self, camera: Camera, steps: Steps, nodes: int = 15
     ) -> tuple[np.ndarray, np.ndarray]:
         """The errors that each group may have, and their probabilities, both (groups, nodes).
 
@@ -60,7 +60,7 @@ class TrackSizes:
         variance. So a track of large variance is more likely to be a noisy one, and the more so
         the less the sizes of motion spread. That spread is the one that explains the sample best.
         An error also implies a true variance. It is rescaled to give the same noise share at the
-        caller's estimate of each group's `variance`.
+        measured variance.
         """
         if not camera.noise_spread or not camera.noise:
             errors = np.broadcast_to(camera.noise, len(steps))[:, None]
@@ -83,7 +83,9 @@ class TrackSizes:
 
         fit = compare(self.sample or steps, MOTION_SPREADS[:, None, None])[0].sum(axis=2)
         weight, excess = compare(steps, MOTION_SPREADS[np.log(fit + 1e-4).sum(axis=1).argmax()])
-        rescaled = errors * np.sqrt(variance[:, None] / expected * np.exp(-excess.clip(-9, 9)))
+        rescaled = errors * np.sqrt(
+            steps.second_difference_var[:, None] / expected * np.exp(-excess.clip(-9, 9))
+        )
         return rescaled, weight / weight.sum(axis=1, keepdims=True)
 
 
@@ -152,7 +154,7 @@ class CameraFit:
         """The likely localisation error of each track of the file, given its own variance."""
         steps = tracks if isinstance(tracks, Steps) else Steps.of(tracks)
         camera, variance = camera or self.best, steps.second_difference_var
-        errors, probability = self.sizes.noise_prior(camera, steps, variance)
+        errors, probability = self.sizes.noise_prior(camera, steps)
         return np.where(
             variance > 0, np.sqrt(np.sum(probability * errors**2, axis=1)), camera.noise
         )
@@ -187,13 +189,13 @@ def hurst_log_likelihoods(
             continue
         # A longer track pins its error down more closely, and needs a finer grid of errors.
         nodes = int(np.clip(6 * camera.noise_spread * np.sqrt(steps.counts.max()), 9, 101))
-        errors, probability = sizes.noise_prior(camera, steps, steps.second_difference_var, nodes)
+        errors, probability = sizes.noise_prior(camera, steps, nodes)
         scales = np.linspace(-3, 4, 8) if camera.noise_spread else np.linspace(-4, 5, 19)
         scales = steps.log_variance_error[:, None] * scales
         # The prior is log-uniform in the size of the motion, until the error all but hides it.
         share = table.share(errors, scales)
         prior = probability.clip(1e-12)[..., None] / np.where(share < 1, (1 - share).clip(0.1), 1)
-        each = table.at_noise(errors, scales, np.log(prior))
+        each = table.at_share(share, scales, np.log(prior))
         yield logsumexp(each, axis=1) if camera.noise_spread else each[:, 0]
 
 

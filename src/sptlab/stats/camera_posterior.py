@@ -13,7 +13,7 @@ aside, and their errors are a prior for those of the others. The posterior is co
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import astuple, replace
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 
 import numba
@@ -156,14 +156,15 @@ class _FileModel:
             errors = errors if self.known_noise is None else self.known_noise
             columns = errors, stuck.noise_spread, np.nan, -(normal**2) / 2
             return np.column_stack(np.broadcast_arrays(*columns))
-        table, outlier, level = self._likelihoods(blur)
+        own = FbmLikelihood(self.pieces, blur, rivals=True)
+        table, level = cache(partial(self._table, own)), own.level.sum()
+        outlier = (table(False) @ np.float32(KIND_PRIOR[:-1])).mean(axis=1)  # of any error and kind
 
-        @cache
         def evidence(noise: float, spread: float) -> tuple[float, float]:
-            if spread and not noise:
-                return evidence(noise, 0.0)
             hurst, log_evidence = self._over_motions(
-                _mix_errors(table, outlier, self._error_weights(noise, spread))
+                _mix_errors(
+                    table(bool(spread and noise)), outlier, self._error_weights(noise, spread)
+                )
             )
             return hurst, level + log_evidence
 
@@ -209,9 +210,7 @@ class _FileModel:
     def _error_weights(self, noise: float, spread: float) -> np.ndarray:
         """The prior of each piece's own error on the ROOT_SHARES, (pieces, shares)."""
         if (noise, spread) not in self._weights:
-            variance = self.pieces.second_difference_var * np.exp(self.scales.mean(axis=1))
-            camera = Camera(0, noise, spread)
-            errors, probability = self.sizes.noise_prior(camera, self.pieces, variance)
+            errors, probability = self.sizes.noise_prior(Camera(0, noise, spread), self.pieces)
             place = errors / self.largest_noise[:, None] / ROOT_SHARES[1]
             node, beyond = np.divmod(place.clip(max=len(ROOT_SHARES) - 1.001), 1)
             node = node.astype(int) + len(ROOT_SHARES) * np.arange(len(node))[:, None]
@@ -222,20 +221,20 @@ class _FileModel:
             self._weights[noise, spread] = weights.reshape(len(node), -1).astype(np.float32)
         return self._weights[noise, spread]
 
-    def _likelihoods(self, blur: Blur) -> tuple[np.ndarray, np.ndarray, float]:
-        """Each piece's likelihood, (pieces, ROOT_SHARES, kinds), and its mean over all of those.
+    def _table(self, own: FbmLikelihood, errors_differ: bool) -> np.ndarray:
+        """Each piece's likelihood, (pieces, ROOT_SHARES, kinds), relative to `own.level`.
 
-        The last value is the logarithm of the factors that were taken out of them.
+        With one error for all, a larger true variance means a smaller noise share. If errors
+        differ, it may as well mean a larger error, and their prior is one of the share itself.
         """
-        own = FbmLikelihood(self.pieces, blur, rivals=True)
         errors = np.outer(self.largest_noise, ROOT_SHARES)
-        at_nodes = own.at_noise(errors, self.scales, self.scale_weight[:, None])
+        share = own.share(errors, 0 * self.scales if errors_differ else self.scales)
+        at_nodes = own.at_share(share, self.scales, self.scale_weight[:, None])
         to_kinds = np.zeros((at_nodes.shape[2], len(KIND_PRIOR) - 1), np.float32)
         to_kinds[: len(ANGLES), : BINS.count] = BINS.spline
         to_kinds[len(ANGLES) :, BINS.count :] = np.eye(len(RIVALS))
         table = at_nodes.reshape(-1, len(to_kinds)) @ to_kinds
-        table = np.exp(table.clip(-60, 60, out=table), out=table).reshape(*errors.shape, -1)
-        return table, (table @ KIND_PRIOR[:-1].astype(np.float32)).mean(axis=1), own.level.sum()
+        return np.exp(table.clip(-60, 60, out=table), out=table).reshape(*errors.shape, -1)
 
     def _integrate_noise(
         self, evidence: Callable[[float], tuple[float, float]]

@@ -95,19 +95,19 @@ class FbmLikelihood:
         tables = _models(blur, noisy, rivals).fit(steps, self.second_difference_var)
         shape = len(steps), len(SHARES) if noisy else 1, -1
         self.peak, self.scale = (table.reshape(shape) for table in tables)
-        self.level = self.peak.max(axis=(1, 2))  # `at_noise` is relative to it
+        self.level = self.peak.max(axis=(1, 2))  # `at_share` is relative to it
 
     def share(self, noise: np.ndarray, scales: np.ndarray) -> np.ndarray:
         """The noise shares, (groups, errors, scales), of (groups, errors) at (groups, scales)."""
         true = self.second_difference_var[:, None] * np.exp(scales)
         return noise_share(noise[:, :, None], true[:, None, :])
 
-    def at_noise(self, noise: np.ndarray, scales: np.ndarray, log_weight: np.ndarray) -> np.ndarray:
-        """The log-likelihoods, (groups, errors, motions), at localisation errors (groups, errors).
+    def at_share(self, share: np.ndarray, scales: np.ndarray, log_weight: np.ndarray) -> np.ndarray:
+        """The log-likelihoods, (groups, errors, motions), summed over `scales`, (groups, scales).
 
-        They are summed over `scales`, (groups, scales), with weights (groups, errors, scales).
+        The noise shares are (groups, errors, scales), and the weights broadcast to that shape.
         """
-        share = self.share(noise, scales).astype(np.float32).clip(0, 1)
+        share = share.astype(np.float32, order="C").clip(0, 1)
         angle = np.arcsin(np.minimum(np.arcsin(np.sqrt(share)) / np.float32(np.pi / 2), 1))
         places = angle * np.float32((len(SHARES) - 1) / (np.pi / 2))
         log_weight = np.broadcast_to(log_weight, share.shape).astype(np.float32, order="C")
