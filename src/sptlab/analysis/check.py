@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 BUDGET = 30_000  # steps that are simulated again
 PIECE = 600  # steps; longer tracks are cut, which limits the long lags to 200 frames
+MOST_TRACKS = 5000  # behind the ensemble average and the ageing
 FEWEST_STEPS = 8
 CORRELATION_LAGS = 8
 STEP_EDGES = np.linspace(0, 6, 31)  # of a step's length over its track's root mean square
@@ -283,30 +284,33 @@ def _compare(
 
 
 def _ageing(tracks: Tracks) -> Misfit:
-    """The slope of a squared step, over its track's mean, against ln(time since the track began).
+    """The power b with which squared steps scale with the time since their track began.
 
-    If steps scale as time ** (a - 1), as in a continuous-time random walk or scaled Brownian
-    motion, this is about a - 1. The error is from the scatter between tracks.
+    It is alpha - 1 for a continuous-time random walk or scaled Brownian motion. This is a gamma
+    regression in which each track has its own size. The error is from the scatter between tracks.
     """
+    tracks = tracks[:: len(tracks) // MOST_TRACKS + 1]
     ends, steps = single_steps(tracks)
     owner, squares = tracks.owner[ends], np.einsum("sd,sd->s", steps, steps)
     count = np.bincount(owner).clip(1)
-    age = np.log(elapsed(tracks)[ends])
-    age -= (np.bincount(owner, age) / count)[owner]
-    mean_square = np.bincount(owner, squares) / count
-    able = (count >= FEWEST_STEPS) & (mean_square > 0)
+    able = (count >= FEWEST_STEPS) & (np.bincount(owner, squares) > 0)
     if able.sum() < 5:
         return Misfit()
-    product = np.bincount(owner, age * squares)[able] / mean_square[able]
-    leverage = np.bincount(owner, age**2)[able]
-    slope, share = product.sum() / leverage.sum(), leverage / leverage.sum()
-    error = np.sqrt(np.sum((product - slope * leverage) ** 2 / (1 - share))) / leverage.sum()
-    return Misfit(slope, error, max(1 / np.sum(share**2) - 1, 1))
+    age = np.log(elapsed(tracks)[ends] - 0.5)
+    age -= (np.bincount(owner, age) / count)[owner]
+    leverage, power = np.bincount(owner, age**2)[able], 0.0
+    for _ in range(5):
+        rest = squares * np.exp(-power * age)
+        score = count[able] * np.bincount(owner, age * rest)[able] / np.bincount(owner, rest)[able]
+        power = np.clip(power + score.sum() / leverage.sum(), -1, 1)
+    share = leverage / leverage.sum()
+    error = np.sqrt(np.sum((score - share * score.sum()) ** 2 / (1 - share))) / leverage.sum()
+    return Misfit(power, error, max(1 / np.sum(share**2) - 1, 1))
 
 
 def _two_averages(tracks: Tracks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Times, and the ensemble and time averages of the MSD over the tracks that last that long."""
-    tracks = tracks[:: len(tracks) // 2000 + 1]
+    tracks = tracks[:: len(tracks) // MOST_TRACKS + 1]
     age = elapsed(tracks)
     lags = np.unique(np.geomspace(1, max(np.quantile(tracks.lengths, 0.9) / 2, 1), 20).astype(int))
     points = np.flatnonzero(np.isin(age, lags))

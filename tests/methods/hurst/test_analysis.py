@@ -28,6 +28,7 @@ def coverage(rows, truth):
 
 
 @pytest.mark.parametrize(("exposure", "noise", "most"), [(0, 0, 0.035), (1, 0.3, 0.052)])
+@pytest.mark.integration
 def test_accuracy_and_coverage_with_no_option_set(fbm, exposure, noise, most):
     paths, truth = fbm(800, 100, [0, 1], exposure, noise, size=[0.5, 2])
     result = hurst(paths)
@@ -41,6 +42,7 @@ def test_accuracy_and_coverage_with_no_option_set(fbm, exposure, noise, most):
 
 @pytest.mark.parametrize("dims", [1, 2, 3])
 @pytest.mark.parametrize(("exposure", "noise"), [(1, 0), (0, 0.7)])
+@pytest.mark.integration
 def test_a_camera_does_not_make_brownian_motion_anomalous(fbm, dims, exposure, noise):
     paths, _ = fbm(150, 100, 0.5, exposure, noise, dims)
     assert hurst(paths).summary["hurst"] == pytest.approx(0.5, abs=0.04)
@@ -68,6 +70,7 @@ def test_short_subdiffusive_tracks_are_not_taken_for_noise(fbm):
 
 @pytest.mark.parametrize("jitter", [0.02, 0.4, 1.5])
 @pytest.mark.parametrize(("true", "noise"), [(0.5, 0.7), (0.3, 0)])
+@pytest.mark.integration
 def test_stuck_particles_do_not_move_the_others(fbm, true, noise, jitter):
     moving = fbm(100, 50, true, noise=noise)[0]
     stuck = np.random.default_rng(0).normal(0, jitter, (3, 1000, 2))
@@ -156,6 +159,7 @@ def test_two_regions_show_in_the_map_and_as_two_modes(fbm):
 
 
 @pytest.mark.parametrize("true", [0.1, 0.37, 0.8])
+@pytest.mark.integration
 def test_moments_recover_hurst(fbm, true):
     result = hurst(fbm(2, 8000, true)[0], **IDEAL)
     assert len(result.summary["hurst_modes"]) == 1
@@ -164,6 +168,7 @@ def test_moments_recover_hurst(fbm, true):
         assert result.tables["tracks"][name].tolist() == pytest.approx([true] * 2, abs=1.5 * margin)
 
 
+@pytest.mark.integration
 def test_weights_of_a_run_serve_only_what_it_was_trained_for(fbm, hurst_run):
     paths, _ = fbm(60, 60, 0.5)
     own, shipped = (
@@ -179,14 +184,16 @@ def test_weights_of_a_run_serve_only_what_it_was_trained_for(fbm, hurst_run):
             hurst(other, weights=hurst_run.path, **options)
 
 
+@pytest.mark.integration
 def test_beads_in_water(recordings):
     path = recordings / "trackpy" / "beads_in_water.csv"
     summary = sptlab.analyze("hurst", path, dt=1 / 24, pixel_size=100 / 285).summary
-    assert 0.5 < summary["hurst"] < 0.61  # a camera-blind estimate reads 0.62
-    assert any("drift" in note for note in summary["notes"])
+    assert summary["hurst"] == pytest.approx(0.5, abs=0.03)  # a camera-blind estimate reads 0.62
+    assert summary["carry_over"] > 0
 
 
 @pytest.mark.parametrize("spread", [0.3, 0.5])
+@pytest.mark.integration
 def test_dim_and_bright_particles_together(fbm, spread):
     rng = np.random.default_rng(0)
     paths = fbm(200, 60, 0.5)[0]
@@ -197,6 +204,7 @@ def test_dim_and_bright_particles_together(fbm, spread):
 
 
 @pytest.mark.parametrize(("sizes", "errors"), [(0.3, 0.5), (0.5, 0.3)])
+@pytest.mark.integration
 def test_intervals_allow_for_tracks_that_differ_in_size_and_in_error(fbm, sizes, errors):
     rng = np.random.default_rng(0)
     paths = fbm(300, 60, 0.5)[0] * rng.lognormal(0, sizes, (300, 1, 1))
@@ -207,3 +215,42 @@ def test_intervals_allow_for_tracks_that_differ_in_size_and_in_error(fbm, sizes,
 def test_positions_in_whole_pixels_are_not_subdiffusion(fbm):
     tracks = hurst(fbm(20, 60, 0.5, size=0.15)[0].round()).tables["tracks"]
     assert tracks["skipped"].str.contains("rounded|constant").mean() > 0.9
+
+
+def test_the_median_of_short_tracks_is_not_drawn_to_one_half(fbm):
+    result = hurst(fbm(500, 15, 0.92)[0], window=100, **IDEAL)
+    assert result.tables["tracks"]["hurst"].median() < 0.9
+    assert result.summary["hurst"] == pytest.approx(0.92, abs=0.015)
+    assert result.summary["hurst_q95"] - result.summary["hurst_q05"] < 0.04
+
+
+def test_a_lone_track_gives_its_own_interval(fbm):
+    result = hurst(fbm(1, 80, 0.3)[0], **IDEAL)
+    assert [result.summary[name] for name in INTERVAL] == [
+        *result.tables["tracks"][INTERVAL].iloc[0]
+    ]
+
+
+def test_stuck_particles_stay_out_of_the_median(fbm):
+    stuck = np.random.default_rng(0).normal(0, 0.4, (100, 31, 2))
+    summary = hurst(np.vstack([fbm(150, 30, 0.5, 1, 0.4)[0], stuck]), window=100).summary
+    assert summary["hurst"] == pytest.approx(0.5, abs=0.03)
+    assert summary["immobile_share"] == pytest.approx(0.4, abs=0.02)
+
+
+def test_if_nothing_moves_there_is_an_error_and_no_h():
+    summary = hurst(np.random.default_rng(0).normal(0, 0.02, (40, 30, 2))).summary
+    assert np.isnan(summary["hurst"])
+    assert summary["localization_error"] == pytest.approx(0.02, rel=0.05)
+
+
+def test_an_ageing_walk_gets_no_headline():
+    rng = np.random.default_rng(0)
+    arrivals = np.cumsum(0.3 * (1 + rng.pareto(0.7, (80, 400))), axis=1)
+    hops = np.array([np.searchsorted(times, np.arange(90)) for times in arrivals])
+    places = rng.normal(size=(80, 401, 2)).cumsum(axis=1)
+    paths = np.take_along_axis(places, hops[..., None], 1) + rng.normal(0, 0.15, (80, 90, 2))
+    result = hurst(paths)
+    assert np.isnan(result.summary["hurst"])
+    assert "hurst_from_moments" not in result.summary
+    assert any("analyze anomalous" in note for note in result.summary["notes"])
