@@ -1,16 +1,19 @@
 """The local analysis: each experiment is read by the network, cut into segments and grouped."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from sptlab.analysis.conditions import Conditions
 from sptlab.analysis.maps import cell_means
 from sptlab.analysis.result import Estimate, Findings, blank
 from sptlab.analysis.survey import Survey
 from sptlab.analysis.weights import Weights
 from sptlab.methods.local import plots
+from sptlab.methods.local.check import LAGS, long_lag_shifts
 from sptlab.methods.local.labels import IMMOBILE, RAREST_STATE, STATES
 from sptlab.methods.local.network import LocalNetwork
 from sptlab.methods.local.reading import Reading, read
@@ -31,9 +34,23 @@ from sptlab.tracks import Tracks
 PER_POINT = (*interval_names("alpha"), *interval_names("K"), "p_change", "state", "population")
 
 
+@dataclass(frozen=True)
+class Labelled:
+    """The results of one experiment."""
+
+    points: dict[str, np.ndarray]
+    segments: pd.DataFrame  # indexed by their first points
+    states: pd.DataFrame
+    noise: np.ndarray  # quantiles of the localisation error
+
+
 def run(survey: Survey, settings: Settings) -> Findings:
-    """Label every frame of the usable tracks."""
-    tracks = survey.tracks
+    """Label every frame of the usable tracks.
+
+    There is no `estimates_of`, so conditions are compared on movies that are each read alone. Read
+    together they would lean towards each other, and every difference would look significant.
+    """
+    tracks, conditions = survey.tracks, Conditions.of(survey.given, settings)
     weights = Weights.load(LocalNetwork, "local", settings.weights)
     weights.require_dims(tracks.dims)
     readable, begins = _stretches(survey)
@@ -41,24 +58,20 @@ def run(survey: Survey, settings: Settings) -> Findings:
     columns = blank(len(tracks.frames), *PER_POINT)
     segment_tables, state_tables, errors = [], [], []
     earlier = 0  # populations are numbered through the experiments
-    for name, members in _experiments(survey, settings):
+    for name, members in _experiments(survey, settings, conditions.text()):
         points = np.flatnonzero(readable & members[tracks.owner])
         part = tracks.take_points(points, begins[points])
-        camera = settings.known_camera(part.sources[part.source[0]])
-        reading = read(weights.network, part, *camera, neighbours=settings.neighbours)
-        segments = segment(reading, part, settings.change_probability)
-        first = points[segments.offsets[:-1]]
-        states, population = find_states(reading, segments, tracks.owner[first])
-        values = per_point(reading, segments, part)
-        values |= {"p_change": reading.change, "population": earlier + population[segments.owner]}
+        whole = tracks.owner[points[part.offsets[:-1]]]
+        found = _label(weights.network, part, whole, conditions.movies[whole], settings)
+        found.points["population"] += earlier
+        found.segments["population"] += earlier
+        earlier += len(found.states)
         for column in PER_POINT:
-            columns[column][points] = values[column]
-        table = _segment_table(reading, segments, part).assign(population=earlier + population)
-        segment_tables.append(table.set_index(first))
-        states.insert(0, "experiment", name)
-        state_tables.append(states)
-        earlier += len(states)
-        errors.append(np.exp(np.median(reading.log_noise, axis=0)))
+            columns[column][points] = found.points[column]
+        found.states.insert(0, "experiment", name)
+        segment_tables.append(found.segments.set_index(points[found.segments.index]))
+        state_tables.append(found.states)
+        errors.append(found.noise)
     if not segment_tables:
         empty = {name: pd.DataFrame({"state": []}) for name in ("segments", "states")}
         columns["segment"] = columns["state"]
@@ -68,6 +81,7 @@ def run(survey: Survey, settings: Settings) -> Findings:
     owner = tracks.owner[table.index]
     table.insert(2, "segment", table.groupby(owner).cumcount())
     states = pd.concat(state_tables, ignore_index=True).rename_axis("population").reset_index()
+    survey.notes += _misfit_notes(states)
     labelled = _labels(columns, table, readable)
     cells, side = _map(tracks, columns, settings.grid)
     estimates = _estimates(table, states, owner, tracks)
@@ -93,6 +107,42 @@ def run(survey: Survey, settings: Settings) -> Findings:
     )
 
 
+def _label(
+    network: LocalNetwork, part: Tracks, whole: np.ndarray, movies: np.ndarray, settings: Settings
+) -> Labelled:
+    """Analyse one experiment, whose tracks are cut at long gaps. `whole` numbers the uncut ones."""
+    exposure_share, noise = settings.known_camera(part.sources[part.source[0]])
+    reading = read(network, part, exposure_share, noise, settings.neighbours, movies)
+    segments = segment(reading, part, settings.change_probability)
+    first = segments.offsets[:-1]
+    states, population = find_states(reading, segments, whole[part.owner[first]])
+    values = per_point(reading, segments, part)
+    values |= {"p_change": reading.change, "population": population[segments.owner]}
+    table = _segment_table(reading, segments, part).assign(population=population).set_index(first)
+
+    error = np.exp(np.median(reading.log_noise, axis=0))
+    shifts = long_lag_shifts(part, segments, population, error[1] if noise is None else noise)
+    states["long_lag_shift"] = shifts
+    for rows, shift in (
+        (states, shifts),
+        (table, shifts[population]),
+        (values, shifts[values["population"]]),
+    ):
+        rows["alpha_q05"] = np.maximum(rows["alpha_q05"] + np.minimum(shift, 0), 0)
+        rows["alpha_q95"] = np.minimum(rows["alpha_q95"] + np.maximum(shift, 0), 2)
+    return Labelled(values, table, states, error)
+
+
+def _misfit_notes(states: pd.DataFrame) -> list[str]:
+    return [
+        f"Population {row.population} is no fractional Brownian motion: between lags of {LAGS[0]} "
+        f"and {LAGS[1]} frames, the exponent of its MSD is {row.alpha + row.long_lag_shift:.2f}. "
+        "Its α and K describe the shorter lags, and the intervals of α are widened to hold both. "
+        "`sptlab analyze msd` and `sptlab analyze anomalous` consider other kinds of motion."
+        for row in states[states["long_lag_shift"] != 0].itertuples()
+    ]
+
+
 def _stretches(survey: Survey) -> tuple[np.ndarray, np.ndarray]:
     """Which points can be read, and at which a stretch begins: a long gap cuts a track in two."""
     tracks = survey.tracks
@@ -111,12 +161,14 @@ def _stretches(survey: Survey) -> tuple[np.ndarray, np.ndarray]:
     return readable & usable, begins
 
 
-def _experiments(survey: Survey, settings: Settings) -> Iterator[tuple[str, np.ndarray]]:
+def _experiments(
+    survey: Survey, settings: Settings, conditions: np.ndarray
+) -> Iterator[tuple[str, np.ndarray]]:
     """The name of each set of tracks that inform each other, and its mask."""
     tracks = survey.tracks
     names = np.array([source.name for source in tracks.sources], object)[tracks.source]
     if settings.learn_from == "condition":
-        conditions = np.full(len(tracks), "all", object)
+        conditions = np.where(conditions == "", "all", conditions)
         for condition in pd.unique(conditions[survey.usable]):
             members = survey.usable & (conditions == condition)
             if same_frame_rate(tracks.dt[members]):

@@ -32,7 +32,6 @@ class Reading:
     state: ndarray  # (points, 4) probabilities of `labels.STATES`
     populations: ndarray  # (points, 5) probabilities that the experiment has 1 to 5 states
     change: ndarray  # (points,) probability that a new segment starts here
-    group: ndarray  # (points,) the tracks of a group were read together, and apart from the rest
 
 
 def windows(tracks: Tracks) -> tuple[rows.Pieces, rows.Pieces]:
@@ -57,17 +56,19 @@ def read(
     exposure_share: float | None = None,
     noise: float | None = None,
     neighbours: bool = True,
+    movies: ndarray | None = None,
 ) -> Reading:
     """Read tracks of one experiment, with no gap of over `recording.LONGEST_GAP` frames.
 
     A large experiment is dealt into groups like those of training, so that time grows only as the
-    number of points. The deal depends on the tracks themselves, and not on their order.
+    number of points. The deal depends on the tracks themselves, and not on their order. For
+    `movies`, see `rows.neighbours`.
     """
     network.eval()
     device, points = network.device, len(tracks.frames)
     positions = np.ascontiguousarray(tracks.positions)
     unit = rows.typical_step(positions, tracks.frames, tracks.offsets)
-    near = rows.neighbours(tracks, unit) if neighbours else rows.no_neighbours(points)
+    near = rows.neighbours(tracks, unit, movies) if neighbours else rows.no_neighbours(points)
     told = -1 if exposure_share is None else exposure_share, -1 if noise is None else noise / unit
 
     pieces, owned = windows(tracks)
@@ -76,7 +77,6 @@ def read(
     order = np.lexsort((reach, -slots))
     groups = -(-slots.sum() // (GROUP_ROWS * rows.ROW))
     result: dict[str, ndarray] = {}
-    group_of = np.empty(points, np.int64)
     for group in progress(range(groups), "Reading tracks"):
         chosen = order[group::groups]
         piece, mine = pieces[chosen], owned[chosen]
@@ -95,7 +95,6 @@ def read(
             if name not in result:
                 result[name] = np.empty((points, *values.shape[1:]), np.float32)
             result[name][point] = values[slot]
-        group_of[point] = group
 
     value = dict(zip(QUANTITIES, result.pop("quantiles").transpose(1, 0, 2), strict=True))
     rate = -np.log(tracks.dt)[tracks.owner, None]
@@ -109,7 +108,6 @@ def read(
         state_alpha=value["state_alpha"].clip(0, 2),
         state_log_K=of_state + 2 * np.log(unit),
         log_noise=value["noise"] + np.log(unit),
-        group=group_of,
         **result,
     )
 

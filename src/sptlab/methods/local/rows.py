@@ -58,16 +58,18 @@ def typical_step(positions: ndarray, frames: ndarray, offsets: ndarray) -> float
     return np.exp(total / count / 2) if count else 1.0
 
 
-def neighbours(tracks: Tracks, unit: float) -> ndarray:
+def neighbours(tracks: Tracks, unit: float, movies: ndarray | None = None) -> ndarray:
     """For each point, how its last step relates to the nearest step of another track.
 
-    Both steps end in the same frame of the same movie. The columns, in `unit`, are the distance
-    between the tracks after and before the step, the distance to the second nearest, whether the
-    nearest is that of the step before, whether it has this track as its own nearest, and the three
-    coordinates of the nearest's step less this track's. In a dimer that difference is only noise.
+    Both steps end in the same frame of the same movie. `movies` numbers that of each track, which
+    is by default its file. The columns, in `unit`, are the distance between the tracks after and
+    before the step, the distance to the second nearest, whether the nearest is that of the step
+    before, whether it has this track as its own nearest, and the three coordinates of the nearest's
+    step less this track's. In a dimer that difference is only noise.
     """
     steps = np.flatnonzero(tracks.run_length)
-    moment = tracks.source[tracks.owner[steps]] * (np.ptp(tracks.frames) + 1) + tracks.frames[steps]
+    movies = tracks.source if movies is None else movies
+    moment = movies[tracks.owner[steps]] * (np.ptp(tracks.frames) + 1) + tracks.frames[steps]
     order = np.argsort(tracks.positions[steps, 0])
     moment -= moment.min(initial=0)
     key = moment[order].astype(np.min_scalar_type(moment.max(initial=0)))  # small ones sort faster
