@@ -35,6 +35,7 @@ BY_SUFFIX = {
         "workbook:read": ".xlsx .xlsm .ods",
         "hdf5:read": ".h5 .hdf5 .hdf .h5md .slp",
         "mtrackj:read": ".mdf",
+        "signals:read_tdms": ".tdms",
         "md.binary:read": ".xtc .trr .dcd .nc .ncdf .pdb",
         "md.binary:read_gsd": ".gsd",
         "md.text:read_xyz": ".xyz .extxyz",

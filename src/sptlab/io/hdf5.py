@@ -1,4 +1,4 @@
-"""HDF5 files: those of pandas (trackpy, DeepLabCut), SLEAP, btrack and H5MD, and plain arrays."""
+"""HDF5 files: those of pandas (trackpy, DeepLabCut), SLEAP, btrack, H5MD, Bluelake; arrays."""
 
 import json
 import re
@@ -16,12 +16,13 @@ from sptlab.io.dataframes import frame_table, stored_frame
 from sptlab.io.files import MAX_BYTES, check_size, needs, open_seekable, parsing
 from sptlab.io.md.binary import h5md_table
 from sptlab.io.options import ReadOptions
+from sptlab.io.signals import bluelake_table
 from sptlab.io.tabular.table import NoTracksError, Table, check_points
 from sptlab.io.tabular.trackers import INTERPOLATED
 from sptlab.tracks import Source
 
 SLEAP_AXES = ("track", "xy", "node", "frame")  # of an analysis file that does not name them
-BLOSC = range(32000, 32768)  # the numbers of compression filters that h5py lacks
+PLUGINS = range(32001, 32768)  # the numbers of the compression filters that h5py lacks
 
 
 @contextmanager
@@ -40,7 +41,7 @@ def datasets_in(group: Any, path: Path) -> dict[str, Any]:
         if not hasattr(item, "dtype"):
             return
         filters = item.id.get_create_plist()
-        if any(filters.get_filter(i)[0] in BLOSC[1:] for i in range(filters.get_nfilters())):
+        if any(filters.get_filter(i)[0] in PLUGINS for i in range(filters.get_nfilters())):
             raise SptlabError("it is compressed with Blosc or the like. Save it with zlib.")
         if item.external or item.is_virtual:
             raise SptlabError(f"its array {name} is kept in another file. Save it as one file.")
@@ -58,6 +59,8 @@ def read(path: Path, options: ReadOptions) -> Table:
             return h5md_table(file, options)
         if "tracks" in file and "node_names" in file:
             return _sleap_analysis(file, options)
+        if "Bluelake version" in file.attrs:
+            return bluelake_table(file)
         if "DataSetInfo" in file:
             raise NoTracksError("it is an Imaris image. Export the statistic Position as CSV.")
         if "tracks_json" in file and "instances" in file:
