@@ -7,6 +7,7 @@ import zipfile
 from functools import reduce
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -65,6 +66,11 @@ def snapshots(head, atom, tail=""):
     )
 
 
+def hdf5(file, arrays):
+    with h5py.File(file, "w") as opened:
+        opened.update(arrays)
+
+
 ROWS = [f"{i},{x},{y}" for i, (x, y) in enumerate(XY[:4])]
 SEGMENT = (np.tile(XY[:2], 4).reshape(1, -1), [[1, 1, 1, 0], [2, 2, 1, 0]])
 SAMPLES = {
@@ -81,6 +87,9 @@ SAMPLES = {
     "spot_on.mat": saved(savemat, {"a": structs("xy Frame", (XY[:2], [1, 2]), (XY[2:3], 4))}),
     "utrack.mat": saved(savemat, {"a": structs("tracksCoordAmpCG seqOfEvents", SEGMENT)}),
     "book.xlsx": saved(TABLE.to_excel, engine="openpyxl"),
+    "sleap.h5": saved(hdf5, {"tracks": XY.reshape(2, 2, 1, 6), "node_names": [b"nose"]}),
+    "named.h5": saved(hdf5, {"x": XY[:, 0], "frame": np.arange(12)}),
+    "run.h5md": saved(hdf5, {"particles/a/position/value": XY.reshape(6, 2, 2)}),
     "cells.csv": "cell,x\n"
     + "".join(f"{i // 6},{x + i // 6 * 50}\n" for i, (x, _) in enumerate(XY)),
     "wide.csv": "t,x1,y1,x2,y2\n" + "".join(f"{row},{i}.5,1\n" for i, row in enumerate(ROWS)),
@@ -148,6 +157,7 @@ def check(name):
     assert (np.diff(sound.frames)[np.diff(sound.owner) == 0] > 0).all()
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("name", SAMPLES)
 @pytest.mark.parametrize("cases", [40, pytest.param(1500, marks=pytest.mark.slow)])
 def test_damaged_files(name, cases):

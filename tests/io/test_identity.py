@@ -158,6 +158,17 @@ def test_wrong_links_hops_and_noise_are_not_taken_for_a_box(seed):
         assert_array_equal(read(positions).positions, positions.reshape(-1, centres.shape[2]))
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_one_particle_that_stays_near_the_boundary_is_seen_to_be_wrapped(seed):
+    walk = np.random.default_rng(seed).normal(0, 0.1, 400).cumsum()
+    with pytest.raises(SptlabError, match="box="):
+        read((walk - np.median(walk)) % 50)
+
+
+def test_an_array_of_points_is_one_track_even_if_it_hops():
+    assert len(read(WALKS.reshape(-1, 2))) == 1
+
+
 def test_a_size_for_each_axis():
     table = pd.DataFrame({"frame": [0, 1], "x": [1, 2], "y": [1, 3], "z": [1, 4]})
     assert_allclose(read(table, pixel_size="0.1,0.2,0.5").positions[1], [0.2, 0.6, 2])

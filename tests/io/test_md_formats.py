@@ -80,6 +80,12 @@ def test_xyz_columns_go_by_their_properties_on_windows_too(write, encoding):
     assert tracks.sources[0].dt == pytest.approx(1e-13, abs=0)
 
 
+def test_a_folder_of_vasp_gives_its_xdatcar(write):
+    write("run/KPOINTS", "mesh\n0\nGamma\n1 1 1\n0 0\n")
+    ase.io.write("run/XDATCAR", [ase.Atoms(SYMBOLS, p, cell=EDGES, pbc=True) for p in WRAPPED])
+    assert_paths(read("run"))
+
+
 def test_one_wrapped_ion_asks_for_its_box():
     walk = RNG.normal(0, 0.4, (400, 1, 3)).cumsum(0)
     ase.io.write("a.xyz", [ase.Atoms("Li", p) for p in walk % 6], format="xyz")

@@ -96,6 +96,7 @@ def test_options_take_the_strings_of_a_command_line():
     assert all(field.description for field in ReadOptions.model_fields.values())
 
 
+@pytest.mark.integration
 def test_heavy_libraries_are_not_imported():
     code = "import sys, sptlab.io; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -188,6 +188,8 @@ def test_deeplabcut(write):
         assert tracks.sources[0].dropped == {"likelihood below 0.6": 1}
     assert read("a.csv", types="nose", min_likelihood=0).lengths.tolist() == [6, 6]
     assert read("a.csv", columns={"x": "a/nose.x"}).frames.tolist() == [0, 1, 3, 4, 5]
+    joined = table.set_axis(["_".join(name[1:]) for name in table], axis=1)
+    assert len(read(joined).frames) == 23
     assert len(read(table.set_axis([f"img{i}.png" for i in range(6)])).frames) == 23
     table.xs("b", axis=1, level="individuals").to_csv("one.csv")
     assert read("one.csv").ids.tolist() == ["nose", "tail"]
@@ -248,6 +250,14 @@ def test_trackpys_own_stores(store):
         for _, rows in LINKED.groupby("frame"):
             file.put(rows)
     assert_allclose(read("a.h5").positions, XY[0].reshape(-1, 2))
+
+
+def test_a_movie_in_hdf5_beside_the_tracks_is_passed_over(write):
+    write("day/a.csv", LINKED.to_csv())
+    LINKED.assign(x=LINKED["x"] + 1).to_hdf("day/b.h5", key="particles")
+    with h5py.File("day/movie.h5", "w") as file:
+        file["frames"] = np.ones((20, 32, 32))
+    assert [source.name for source in read("day").sources] == ["a.csv", "b.h5"]
 
 
 def test_pickles_in_hdf5_are_not_loaded():

@@ -115,9 +115,10 @@ def _stack_table(stack: np.ndarray, source: Source, options: ReadOptions) -> Tab
 def _time_column(stack: np.ndarray) -> int | None:
     """The column that rises throughout each track, while the others go to and fro."""
     steps = np.diff(stack[:200, :2000].astype(np.float64), axis=1).reshape(-1, stack.shape[2])
+    turns = np.any(steps[1:] * steps[:-1] < 0)
     steps = steps[np.isfinite(steps).all(axis=1)]
     rising = np.flatnonzero(np.all(steps > 0, axis=0))
-    if len(steps) < 4 * FEW or len(rising) != 1 or stack.shape[2] == 1:
+    if len(steps) < 4 * FEW or len(rising) != 1 or not turns:
         return None
     own, first = steps[:, rising[0]], stack[:200, 0, rising[0]]
     multiples = own / np.median(own[own < 1.5 * own.min()])
@@ -138,7 +139,7 @@ def _padding(stack: np.ndarray) -> np.ndarray:
 
     A track may well start at the origin, and a walk on a lattice may end there.
     """
-    is_zero = ~stack.any(axis=2)
+    is_zero = np.asarray(~stack.any(axis=2))
     before = np.logical_and.accumulate(is_zero, axis=1)
     after = np.logical_and.accumulate(is_zero[:, ::-1], axis=1)[:, ::-1]
     if not (after.any() or before[:, 1:].any()):

@@ -92,13 +92,14 @@ def _stored_index(group: Any, key: str) -> pd.Index:
 
 
 def _table_format(group: Any) -> pd.DataFrame:
-    records, columns = group["table"][()], {}
+    records = group["table"][()]
+    columns: dict[Any, np.ndarray] = {}
     for field in _plain_value(group.attrs["values_cols"]):
         names = _plain_value(group["table"].attrs[f"{field}_kind"])
         values = _decoded(records[field]).reshape(len(records), len(names))
         if _text(group["table"].attrs.get(f"{field}_meta", b"")) == "category":
             labels = _decoded(group[f"meta/{field}/meta/table"]["values"]).ravel()
-            values = np.append(labels.astype(object), None)[values]
+            values = np.array([*labels, None], dtype=object)[values]
         columns |= dict(zip(names, values.T, strict=True))
     name = _plain_value(group.attrs["info"]).get("index", {}).get("index_name")
     return pd.DataFrame(columns, pd.Index(_decoded(records["index"]), name=name))

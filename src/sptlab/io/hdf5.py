@@ -22,6 +22,7 @@ from sptlab.io.tabular.trackers import INTERPOLATED
 from sptlab.tracks import Source
 
 SLEAP_AXES = ("track", "xy", "node", "frame")  # of an analysis file that does not name them
+IMAGE = 16  # pixels: an array that is larger along each of three axes is no list of points
 PLUGINS = range(32001, 32768)  # the numbers of the compression filters that h5py lacks
 
 
@@ -34,11 +35,18 @@ def open_hdf5(path: Path, kind: str) -> Iterator[Any]:
 
 
 def datasets_in(group: Any, path: Path) -> dict[str, Any]:
-    """Return the datasets under a group by path, once their sizes and filters are checked."""
+    """Return the datasets under a group by path, once their sizes and filters are checked.
+
+    Stacks of images, which may lie beside the tracks, are left out.
+    """
     found = {}
 
     def visit(name: str, item: Any) -> None:
-        if not hasattr(item, "dtype"):
+        if (
+            not hasattr(item, "dtype")
+            or item.ndim > 3
+            or (item.ndim == 3 and min(item.shape) > IMAGE)
+        ):
             return
         filters = item.id.get_create_plist()
         if any(filters.get_filter(i)[0] in PLUGINS for i in range(filters.get_nfilters())):
@@ -55,7 +63,7 @@ def datasets_in(group: Any, path: Path) -> dict[str, Any]:
 def read(path: Path, options: ReadOptions) -> Table:
     """Read an HDF5 file by the layout that it has."""
     with open_hdf5(path, "HDF5") as file:
-        if "h5md" in file or ("particles" in file and hasattr(file["particles"], "keys")):
+        if "h5md" in file:
             return h5md_table(file, options)
         if "tracks" in file and "node_names" in file:
             return _sleap_analysis(file, options)
@@ -66,6 +74,8 @@ def read(path: Path, options: ReadOptions) -> Table:
         if "tracks_json" in file and "instances" in file:
             return _sleap_project(file, path)
         datasets = datasets_in(file, path)
+        if any(re.fullmatch(r"particles/[^/]+/position/value", name) for name in datasets):
+            return h5md_table(file, options)
         if "objects" in file and any(name.endswith("/coords") for name in datasets):
             return _btrack(file, options)
         stores = {name.rpartition("/")[0] for name in datasets if "/meta/" not in name}

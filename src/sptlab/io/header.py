@@ -64,8 +64,8 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
     if top is None and _is_count(rows[start]) and data[1:] and not _is_whole(rows[data[1]]):
         top, start = start, data[1]
     elif top is None:
-        above = [i for i in range(start) if _width(rows[i]) == usual and not numeric[i]]
-        top = next((i for i in reversed(above) if not _is_units(rows[i])), None)
+        texts = [i for i in range(start) if _width(rows[i]) == usual and not numeric[i]]
+        top = next((i for i in reversed(texts) if not _is_units(rows[i])), None)
     width = len(rows[start])
     if top is None:
         return Header([str(i) for i in range(width)], {}, start, _decimal(rows[start:]))

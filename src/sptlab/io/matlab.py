@@ -74,20 +74,20 @@ def _load(path: Path) -> dict[str, Any]:
 def _load_hdf5(path: Path) -> dict[str, Any]:
     """The variables of a version 7.3 file, as SciPy gives those of older ones; None for objects."""
     with open_hdf5(path, "a version 7.3 MAT file") as file:
-        datasets_in(file, path)
+        arrays = set(datasets_in(file, path).values())
 
         @cache  # cells may refer to one value many times
         def value(item: Any) -> Any:
             if "MATLAB_object_decode" in item.attrs:
                 return None
             if "MATLAB_sparse" in item.attrs:
-                parts = tuple(
+                parts: tuple[Any, ...] = tuple(
                     item[name][()] if name in item else [] for name in ("data", "ir", "jc")
                 )
                 return csc_array(parts, (int(item.attrs["MATLAB_sparse"]), len(parts[2]) - 1))
             if not hasattr(item, "dtype"):
                 return struct(item)
-            if item.attrs.get("MATLAB_empty"):
+            if item.attrs.get("MATLAB_empty") or item not in arrays:
                 return np.empty((0, 0))
             array = item[()].T  # MATLAB stores columns first
             if array.dtype == object:

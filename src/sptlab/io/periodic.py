@@ -75,8 +75,8 @@ class Unwrapper:
             steps = box.fractions(positions - last_positions)
             whole = np.rint(steps)
             images = last_images - whole if images is None else images
-            self.long_steps += np.count_nonzero(np.abs(steps - whole) > LONG_STEP)
-            self.steps += np.count_nonzero(steps)
+            self.long_steps += int(np.count_nonzero(np.abs(steps - whole) > LONG_STEP))
+            self.steps += int(np.count_nonzero(steps))
         crossings = images - last_images
         if np.abs(crossings).max(initial=0) > IMAGE_RANGE / 2:
             rolled = np.abs(np.abs(crossings) - IMAGE_RANGE) < 10
@@ -146,7 +146,7 @@ def _unwrapped(coordinate: np.ndarray, starts: np.ndarray, edge: float, axis: st
     lengths = np.abs(steps + crossings)
     crossed, ordinary = lengths[crossings != 0], lengths[(crossings == 0) & (steps != 0)]
     mend = f"Check that box= is the edge along {axis}, in the file's own unit."
-    check_steps(np.count_nonzero(lengths > LONG_STEP), np.count_nonzero(steps), mend)
+    check_steps(int(np.sum(lengths > LONG_STEP)), int(np.count_nonzero(steps)), mend)
     if (
         len(crossed) > 2
         and len(ordinary) > 10
@@ -177,17 +177,35 @@ def refuse_wrapped(coordinate: np.ndarray, starts: np.ndarray, axis: str) -> Non
         return
     lengths, places = np.abs(steps) / extent, (coordinate[1:] - low) / extent
     is_short = (lengths > 0) & (lengths < 0.4)
-    across = lengths[lengths > 0.8]
+    jumps = np.flatnonzero(lengths > 0.8)
+    if np.any(coordinate[:MANY] % 1):  # off a lattice, an exact zero is a tracker's lost point
+        jumps = jumps[(coordinate[jumps] != 0) & (coordinate[jumps + 1] != 0)]
+    across = lengths[jumps]
     halfway = np.count_nonzero((lengths >= 0.4) & (lengths < 0.6))
     if len(across) <= 2 * halfway or not len(across) < np.count_nonzero(is_short):
         return
-    visited = np.histogram(places[is_short], [0, 0.2, 0.4, 0.6, 0.8, 1])[0]
-    is_filled = visited[0] and visited[-1] and visited[1:-1].any()
+    ends = places[is_short]
     reach = 2 * np.sqrt(np.mean(lengths[is_short] ** 2))  # a crossing ends this near both faces
-    by_chance = min(reach, 1) ** (2 * len(across))
-    if is_filled and np.median(1 - across) < reach < 0.5 and by_chance < 1e-3:
+    is_like_crossing = ends.min() < 0.2 and ends.max() > 0.8 and np.median(1 - across) < reach < 0.5
+    if is_like_crossing and _by_chance(across, ends) < 1e-3:
         raise SptlabError(
             f"{len(across)} steps leave the range of {axis} at one end and come back at the other, "
             f"as in a periodic box with an edge of about {extent:.3g}, and the file states no box. "
             "Give its exact edge as box=, or one for each axis; or box=none if the jumps are real."
         )
+
+
+def _by_chance(jumps: np.ndarray, places: np.ndarray) -> float:
+    """How likely jumps between any two places in opposite halves of 0 to 1 are to be so long.
+
+    The chances of the single jumps are combined by Fisher's method.
+    """
+    from scipy.special import chdtrc
+
+    lower, upper = (
+        np.sort(half[:: 1 + len(half) // MANY])
+        for half in (places[places < 0.5], places[places >= 0.5])
+    )
+    longer = [np.searchsorted(lower, upper - jump, "right").sum() for jump in jumps[:100]]
+    chances = (np.array(longer) + 1) / (len(lower) * len(upper) + 1)
+    return float(chdtrc(2 * len(chances), -2 * np.log(chances).sum()))

@@ -67,6 +67,7 @@ def _read_files(
     paths = list({path.resolve(): path for path in files}.values())
     names = short_names(paths)
     one_kind = len({suffix(path) for path in paths}) == 1
+    one_kind &= not any(path.name.startswith("XDATCAR") for path in paths)  # VASP uses no suffixes
     found: list[tuple[Tracks, Path]] = []
     series: dict[str, list[Path]] = {}
     passed: dict[str, NoTracksError | None] = {}

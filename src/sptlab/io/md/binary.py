@@ -157,7 +157,7 @@ def _h5md(group: Any, options: ReadOptions) -> Iterator[Snapshot]:
 
     periodic = np.zeros(3, dtype=bool)
     if "box/edges" in elements:
-        periodic[:dims] = np.array(_attribute(group["box"], "boundary")) == "periodic"
+        periodic[:dims] = np.array(_attribute(group["box"], "boundary")) != "none"
     shared = described(size, {}, options)
     for i in range(count):
         box, edges = NO_BOX, np.eye(3)

@@ -11,6 +11,7 @@ from sptlab.errors import SptlabError
 from sptlab.io.md.clock import snapshot_frames
 from sptlab.io.options import ReadOptions
 from sptlab.io.periodic import Box, LongStepsError, Unwrapper, check_steps, refuse_wrapped
+from sptlab.io.tabular.points import HUGE
 from sptlab.io.tabular.table import NoTracksError, Table, check_points
 from sptlab.tracks import AXES, Source
 
@@ -86,7 +87,7 @@ def md_table(snapshots: Iterable[Snapshot], options: ReadOptions, format: str) -
                 "by their ids: dump the column id, and leave out molecules=true."
             )
         positions = snapshot.positions.take(rows, axis=0)
-        if not np.all(np.abs(positions) < 1e20):
+        if not (np.all(np.abs(positions) < HUGE) and np.all(np.abs(box.edges) < HUGE)):
             raise SptlabError(
                 "it has positions that are not numbers. Check that the run was stable."
             )

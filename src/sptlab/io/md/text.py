@@ -121,7 +121,7 @@ def _xyz_box(keys: dict[str, str]) -> Box:
         return NO_BOX
     edges = np.array(words("lattice", ""), dtype=np.float64).reshape(3, 3)
     periodic = np.resize([word[0] in "Tt1" for word in words("pbc", "T")], 3) & edges.any(axis=1)
-    edges = np.where(edges.any(axis=1)[:, None], edges, np.eye(3))
+    edges = np.where(edges.any(axis=1, keepdims=True), edges, np.eye(3))
     return Box(edges, np.array(words("origin", "0 0 0"), dtype=np.float64), periodic)
 
 

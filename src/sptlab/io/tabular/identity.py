@@ -12,6 +12,7 @@ import pandas as pd
 
 from sptlab.errors import SptlabError
 from sptlab.io.tabular.columns import split_name
+from sptlab.io.tabular.points import HUGE
 from sptlab.io.tabular.table import Table, as_text
 from sptlab.io.tabular.trackers import names_each_frame
 from sptlab.tracks import AXES
@@ -109,7 +110,7 @@ def find_track_column(table: Table, roles: dict[str, int]) -> int | None:
     positions = positions[:, np.isfinite(positions).any(axis=0)].astype(np.float64)
     clock = next((roles[role] for role in ("frame", "t") if role in roles), None)
     times = np.arange(len(positions)) if clock is None else table.numbers(clock)
-    rows = np.flatnonzero((np.abs(positions) < 1e20).all(axis=1) & (np.abs(times) < 1e20))
+    rows = np.flatnonzero((np.abs(positions) < HUGE).all(axis=1) & (np.abs(times) < HUGE))
     rows = rows[np.argsort(times[rows], kind="stable")]
     positions, times = positions[rows], times[rows]
     repeats = bool(np.any(times[1:] == times[:-1]))
@@ -138,7 +139,7 @@ def find_track_column(table: Table, roles: dict[str, int]) -> int | None:
             f"no column names a track, but {name!r} looks like an id. If it is, give "
             f"columns.track={name}. {ONE_TRACK}"
         )
-    if clock is None:
+    if clock is None and table.source.origin.partition(" ")[0] != "array":  # given as one track
         _refuse_several_particles(positions, table.rows.index[rows], table.place)
     return None
 

@@ -114,8 +114,8 @@ class BinnedMsd:
             cells = place[first] * groups // points * width + _bins(lags, tracks)
             for total, values in zip(sums, (None, lags, squares), strict=True):
                 total += np.bincount(cells, values, len(total)) / k
-        sums = sums.reshape(3, groups, width)
-        return cls(*sums[:, sums[0].any(axis=1)])
+        by_group = sums.reshape(3, groups, width)
+        return cls(*by_group[:, by_group[0].any(axis=1)])
 
     @property
     def offset(self) -> float:
