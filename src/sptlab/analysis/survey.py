@@ -298,6 +298,6 @@ def _reading_notes(tracks: Tracks) -> list[str]:
     if tracks.unit not in (MICRON, VOLT):
         notes.append(f"Lengths are in {tracks.unit}s. Give pixel_size= or unit= for µm.")
     if tracks.time_unit != "s":
-        mend = "dt=" if tracks.sources[0].box is None else "timestep="
+        mend = "timestep=" if tracks.sources[0].format == "LAMMPS dump" else "dt="
         notes.append(f"Times are in frames. Give {mend} for seconds.")
     return notes

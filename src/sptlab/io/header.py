@@ -21,6 +21,8 @@ NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 @dataclass(frozen=True)
 class Header:
+    """The names and units of a sheet's columns, and where its data begin."""
+
     names: list[str]  # positions from 0, where the file has no names
     units: dict[str, str]
     start: int  # the index of the first row of data

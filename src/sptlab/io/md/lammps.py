@@ -51,10 +51,12 @@ class Dump:
 
     @property
     def count(self) -> int:
+        """The number of atoms that the snapshot announces."""
         return int(self.items["NUMBER OF ATOMS"][1])
 
     @property
     def step(self) -> int:
+        """The MD step."""
         return int(self.items["TIMESTEP"][1])
 
 

@@ -98,6 +98,7 @@ class Candidate:
 
     @property
     def is_clear(self) -> bool:
+        """Whether the tracks lie far enough apart to take the column without asking."""
         return self.apart > (APART_IF_NAMED if self.is_named else APART) * self.step
 
 
