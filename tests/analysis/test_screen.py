@@ -106,6 +106,7 @@ def test_stray_points_are_found_exactly(dims, points):
     assert len(found.tracks.frames) == 600 - strays.sum()
 
 
+@pytest.mark.integration
 def test_results_per_point_stay_with_their_points():
     table = film(0, 5, 60, equal=True)
     table.loc[100, "x"] += 30
@@ -126,6 +127,7 @@ def test_wrong_links_stay_in_diffusion_and_widen_its_interval():
     assert (result.tables["points"]["screen"] == "jump").mean() == pytest.approx(0.017, abs=0.004)
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("between", [0, 0.02])
 def test_frequent_hops_are_motion(between):
     summary = analyze(film(0, D=between, jumps=(0.15, 0.25))).summary
@@ -133,6 +135,7 @@ def test_frequent_hops_are_motion(between):
     assert summary["D_q05"] > summary["D"] / 2 and summary["immobile_share"] == 0
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(("dims", "radius"), [(1, 0.17), (2, 0.2), (3, 0.24)])
 def test_a_search_radius_is_undone(dims, radius):
     """Lags 1 and 2 hold both the variance of the steps and their correlation."""
@@ -161,6 +164,7 @@ def test_marks_do_not_depend_on_scale_shift_or_rotation():
     assert other.screens[0].drift_speed == pytest.approx(1e4 * one.screens[0].drift_speed)
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("motion", [{"drift": 2}, {"flow": 2}, {"drift": 2, "wander": 2}])
 def test_stuck_particles_are_found_under_drift(motion):
     result = analyze(film(0, 100, 100, equal=True, stuck=0.25, **motion))
@@ -235,6 +239,7 @@ def test_a_subset_keeps_its_marks():
     np.testing.assert_array_equal(part.tracks.positions, whole.tracks[keep].positions)
 
 
+@pytest.mark.integration
 def test_tracks_that_repeat_one_position_are_immobile():
     table = film(0, 40, 60, equal=True)
     frozen = table["track"] <= 10

@@ -60,9 +60,8 @@ class FileScreen:
         if drift is True or (search and policy.remove_drift):
             self._treat_drift(drift)
         if self.immobile and self.tracks is not self.with_drift:
-            self.immobile = self._with_frozen(
-                self._find_immobile(noise)
-            )  # those that moved with the stage
+            # Look again, for the stuck particles that moved with the stage.
+            self.immobile = self._with_frozen(self._find_immobile(noise))
         self._note_findings()
 
     @property

@@ -16,6 +16,7 @@ MOST_ALIKE = 10
 
 
 def analyze(arguments: Sequence[str]) -> None:
+    """`sptlab analyze`: apply a method to files, save the result and print its headline."""
     if wants_help(arguments[:1]):
         methods = [f"  {name:12} {analysis.settings_of(name).__doc__}" for name in analysis.METHODS]
         print(
@@ -46,6 +47,7 @@ def analyze(arguments: Sequence[str]) -> None:
 
 
 def inspect(arguments: Sequence[str]) -> None:
+    """`sptlab inspect`: print what was read, and what each method can use of it."""
     if wants_help(arguments):
         print(usage("inspect"))
         print_options(ReadOptions)

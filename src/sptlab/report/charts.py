@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def curves(caption: str, series: Mapping[str, Any], style: str = ".-", **axes: Any) -> Plot:
-    """Each series is a pair of x and y."""
+    """A chart of lines. Each series is a pair of x and y."""
 
     def draw(ax: "Axes") -> None:
         for name, (x, y) in series.items():
@@ -26,7 +26,7 @@ def curves(caption: str, series: Mapping[str, Any], style: str = ".-", **axes: A
 def histograms(
     caption: str, samples: Mapping[str, ArrayLike], marks: Mapping[str, float], **axes: Any
 ) -> Plot:
-    """On common bins that leave out the farthest 1%, with a vertical line at each of `marks`."""
+    """Histograms on common bins that leave out the farthest 1%, with a line at each of `marks`."""
 
     def draw(ax: "Axes") -> None:
         each = {name: np.asarray(values, float) for name, values in samples.items()}
@@ -44,6 +44,8 @@ def histograms(
 
 
 def bars(caption: str, values: Mapping[str, float], **axes: Any) -> Plot:
+    """A chart of horizontal bars, each labelled with its name and value."""
+
     def draw(ax: "Axes") -> None:
         ax.bar_label(ax.barh(range(len(values)), list(values.values())), fmt=" %.3g")
         ax.set_yticks(range(len(values)), list(values), parse_math=False)

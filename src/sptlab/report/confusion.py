@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def confusion(counts: np.ndarray, names: Sequence[str], what: str) -> Plot:
-    """`counts` is (folds, true, predicted)."""
+    """A plot of a confusion matrix. `counts` is (folds, true, predicted)."""
     caption = "Confusion matrix: the share of each true class that goes to each prediction"
     caption += ", with its standard deviation over the folds." if len(counts) > 1 else "."
     return Plot(caption, partial(_draw, *shares(counts), names, what))
@@ -24,14 +24,14 @@ def confusion(counts: np.ndarray, names: Sequence[str], what: str) -> Plot:
 def confusion_of(
     true: np.ndarray, predicted: np.ndarray, name: Callable[[Any], str], what: str
 ) -> Plot:
-    """Over the classes that occur in either."""
+    """A plot of the confusion between true and predicted labels, over the classes in either."""
     classes, codes = np.unique([true, predicted], return_inverse=True)
     counts = confusions(codes[0], codes[1], 0 * codes[0], len(classes))
     return confusion(counts, [name(one) for one in classes], what)
 
 
 def shares(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of each true class: over all the folds, and their standard deviation or else NaN."""
+    """The share of each true class that gets each prediction, and its SD over any folds."""
     with np.errstate(invalid="ignore"):
         each = counts / counts.sum(axis=2, keepdims=True)
     sd = pd.DataFrame(each.reshape(len(counts), -1)).std().to_numpy().reshape(counts.shape[1:])

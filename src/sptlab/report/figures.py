@@ -14,6 +14,8 @@ STYLE = Path(__file__).with_name("style.mplstyle")
 
 @dataclass(frozen=True)
 class Plot:
+    """A figure that is not drawn yet: its caption, and a function that draws it on axes."""
+
     caption: str
     draw: Callable[["Axes"], object]
 

@@ -24,8 +24,9 @@ def write_page(
     config: str,
     whole: bool = False,
 ) -> None:
-    """The first table is the headline and stands above the figures; the others follow them.
+    """Write `report.html` into a folder.
 
+    The first table is the headline and stands above the figures; the others follow them.
     `whole` shows every row, and each figure across the page.
     """
     template = jinja2.Template(

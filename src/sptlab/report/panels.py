@@ -19,17 +19,21 @@ SIZE = (4.4, 3.5)  # of a panel, in inches
 
 @dataclass(frozen=True)
 class Panel:
+    """One plot of a lettered figure."""
+
     plot: Plot
     title: str
     mark: str  # a warning about the data, printed above the panel
 
     @property
     def caption(self) -> str:
+        """The plot's caption, after the title and any warning."""
         head = ", ".join(filter(None, [self.title, self.mark]))
         return f"{head}: {self.plot.caption}" if head else self.plot.caption
 
 
 def letter(index: int) -> str:
+    """The letter of a panel: a to z, then aa, bb and so on."""
     return ascii_lowercase[index % 26] * (index // 26 + 1)
 
 

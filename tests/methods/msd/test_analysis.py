@@ -76,6 +76,7 @@ def test_branches_are_never_averaged():
         line([0, 1, 2, 2, 3, 3], [0, 1, 2, -2, 3, -3])
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(("exposure", "noise"), [(0, 0), (1, 0), (1, 0.7)])
 def test_diffusion_is_right_through_a_camera(fbm, exposure, noise):
     result = msd(fbm(600, 100, 0.5, exposure, noise)[0], dt=0.1, pixel_size=2)
@@ -87,6 +88,7 @@ def test_diffusion_is_right_through_a_camera(fbm, exposure, noise):
     assert summary["notes"] == [] and "L" not in summary and tracks["L"].isna().all()
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("hurst", [0.2, 0.75])
 def test_power_law(fbm, hurst):
     result = msd(fbm(500, 200, hurst, 1, 0.2)[0])
@@ -96,6 +98,7 @@ def test_power_law(fbm, hurst):
     assert any("not linear" in note for note in result.summary["notes"])
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(("tracks", "steps"), [(1, 300), (20, 40)])
 def test_pooled_intervals_cover(fbm, tracks, steps):
     paths = fbm(60 * tracks, steps, 0.5, 1, 0.4)[0].reshape(60, tracks, -1, 2)
@@ -104,6 +107,7 @@ def test_pooled_intervals_cover(fbm, tracks, steps):
     assert 0.8 <= covers(summaries, "alpha", 1) < 0.99
 
 
+@pytest.mark.integration
 def test_fast_short_tracks_do_not_bend_the_fit(fbm):
     fast, slow = rows(fbm(3000, 5, 0.5, size=3)[0]), rows(fbm(100, 150, 0.5, seed=1)[0])
     summary = sptlab.analyze(
@@ -122,6 +126,7 @@ def test_invariance_and_independence_of_other_tracks(fbm):
     np.testing.assert_allclose(first[["D", "D_q05"]] * 1e6, second[["D", "D_q05"]], rtol=1e-6)
 
 
+@pytest.mark.integration
 def test_frame_rates_join_in_bins_of_time(fbm):
     for i, dt in enumerate((0.001, 0.008, 0.05)):
         table = rows(fbm(100, 100, 0.5, size=np.sqrt(2 * 3 * dt), seed=i)[0])
@@ -135,6 +140,7 @@ def test_frame_rates_join_in_bins_of_time(fbm):
     np.testing.assert_allclose(by_file, 1, atol=0.2)
 
 
+@pytest.mark.integration
 def test_files_that_disagree_widen_the_pooled_interval(fbm):
     def pooled(*sizes):
         tables = [rows(fbm(100, 50, 0.5, size=s, seed=i)[0]) for i, s in enumerate(sizes)]
@@ -147,21 +153,41 @@ def test_files_that_disagree_widen_the_pooled_interval(fbm):
     assert unlike == pytest.approx(2.353 * each.std(ddof=1) / 2, rel=0.15)  # Student's, of four
 
 
-@pytest.mark.parametrize("method", ["msd"])
-def test_an_exponent_that_fades_is_told_from_one_that_lasts(fbm, method):
-    def fades(paths):
-        return "min_lag=5 max_lag=25" in "".join(sptlab.analyze(method, paths).summary["notes"])
-
-    smoothed = lfilter([1], [1, -0.5], fbm(200, 150, 0.5)[0], axis=1)
-    assert fades(smoothed) and not fades(fbm(200, 150, 0.6)[0])
+@pytest.mark.integration
+def test_video_that_smooths_the_steps_is_no_anomaly(fbm):
+    summary = msd(lfilter([1], [1, -0.3], fbm(200, 150, 0.5)[0], axis=1)).summary
+    assert summary["alpha"] == pytest.approx(1, abs=0.05)
 
 
+def test_steps_that_age_give_no_exponent():
+    steps = np.random.default_rng(0).normal(size=(200, 100, 2)) * np.arange(1, 101)[:, None] ** -0.3
+    result = msd(steps.cumsum(axis=1))
+    assert np.isnan(result.summary["alpha"]) and "ensemble_and_time_average" in result.plots
+    assert any("analyze anomalous" in note for note in result.summary["notes"])
+
+
+def test_no_track_has_a_value_at_a_bound(fbm):
+    tracks = msd(fbm(500, 8, 0.5, noise=1)[0], exposure=0, localization_error=1).tables["tracks"]
+    assert tracks["alpha"].between(0.021, 1.999).sum() == tracks["alpha"].count() < 500
+    assert (tracks["D"] > 0).sum() == tracks["D"].count() < 500
+    assert tracks[["alpha_q95", "D_q95"]].notna().all(axis=None) and (tracks["D_q05"] >= 0).all()
+
+
+def test_diffusion_in_a_harmonic_cage_lies_in_the_interval():
+    memory, kicks = np.exp(-1 / 6), np.random.default_rng(0).normal(size=(100, 150, 2))
+    summary = msd(lfilter([np.sqrt(1 - memory**2)], [1, -memory], kicks, axis=1)[:, 50:]).summary
+    assert summary["D_q05"] < 1 / 6 < summary["D_q95"]
+    assert summary["L"] == pytest.approx(np.sqrt(3), rel=0.05)
+
+
+@pytest.mark.integration
 def test_xi_of_brownian_tracks_has_the_chi_squared_spread(fbm):
     result = msd(fbm(2000, 50, 0.5)[0])
     assert result.tables["tracks"]["xi"].mean() == pytest.approx(1)
     assert result.summary["xi_variance"] == pytest.approx(2 / (2 * 50), rel=0.1)
 
 
+@pytest.mark.integration
 def test_confinement_along_principal_axes(fbm):
     paths = reflected(fbm(3, 20_000, 0.5)[0], np.array([6, 2])) @ ortho_group.rvs(2, random_state=0)
     tracks = msd(paths).tables["tracks"]
@@ -173,7 +199,9 @@ def test_confinement_along_principal_axes(fbm):
 
 
 def test_many_short_tracks_show_their_confinement_together(fbm):
-    assert msd(reflected(fbm(300, 150, 0.5)[0], 3)).summary["L"] == pytest.approx(3, rel=0.05)
+    summary = msd(reflected(fbm(300, 150, 0.5)[0], 5)).summary
+    assert summary["L"] == pytest.approx(5, rel=0.05) and np.isnan(summary["alpha"])
+    assert summary["D"] == pytest.approx(0.5, rel=0.08)
 
 
 def test_newtonian_fluid(fbm):
@@ -189,6 +217,7 @@ def test_newtonian_fluid(fbm):
     assert (table["G_storage"] < 0.1 * table["G_loss"]).all()
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("dims", [2, 3])
 def test_power_law_fluid(fbm, dims):
     """G* = K (iω)^a has the compliance t^a / (K Γ(1 + a))."""
@@ -213,6 +242,7 @@ def test_drift_of_a_lone_track_is_refused():
         line(range(4), range(4), drift=True)
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("tracks", [2, 5])
 def test_removing_drift_does_not_shrink_the_msd(fbm, tracks):
     stage = fbm(1, 5000, 0.9, size=2, seed=1)[0]
@@ -220,6 +250,7 @@ def test_removing_drift_does_not_shrink_the_msd(fbm, tracks):
     np.testing.assert_allclose(result.tables["msd"]["msd"][:3], [2, 4, 6], rtol=0.05)
 
 
+@pytest.mark.integration
 def test_clear_drift_is_reported_and_chance_is_not(fbm):
     paths = fbm(30, 100, 0.5)[0]
     for stage, clear in ((0, False), (0.2 * np.arange(101)[:, None], True), (paths[0] / 2, True)):
@@ -237,16 +268,19 @@ def test_md_units():
     assert "m²/s" in (result.save() / "report.html").read_text("utf-8")
 
 
+@pytest.mark.integration
 def test_beads_in_water(recordings):
     beads = sptlab.read(recordings / "trackpy/beads_in_water.csv", dt=1 / 24, pixel_size=100 / 285)
     table = sptlab.analyze("msd", beads, screen=False).tables["msd"].set_index("lag").loc[[1, 10]]
     assert table["msd"].tolist() == pytest.approx([0.040817, 0.713724], rel=2e-5)
     assert table["pairs"].tolist() == [71083, 61129]
-    summary = sptlab.analyze("msd", beads, drift=True, radius=0.5, temperature=293).summary
+    summary = sptlab.analyze("msd", beads, radius=0.5, temperature=293).summary
     assert summary["D"] == pytest.approx(0.415, rel=0.05)
+    assert summary["alpha"] == pytest.approx(1, abs=0.06)
     assert summary["viscosity"] == pytest.approx(1e-3, rel=0.1)
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("camera", [{}, {"localization_error": 0.01}])
 def test_a_flat_msd_gives_no_viscosity(seed, camera):
@@ -257,6 +291,7 @@ def test_a_flat_msd_gives_no_viscosity(seed, camera):
     assert any("no viscosity" in note for note in summary["notes"])
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(("steps", "options"), [(4, {"max_lag": 50}), (1, {})])
 def test_short_tracks_count_in_the_pooled_diffusion(fbm, steps, options):
     fast = rows(fbm(8000 // steps, 4, 0.5, size=3)[0][:, : steps + 1])
@@ -266,6 +301,7 @@ def test_short_tracks_count_in_the_pooled_diffusion(fbm, steps, options):
     assert summary["D"] == pytest.approx((4.5 + 0.045) / 2, rel=0.05)
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("step", [0.8, 1.2])
 def test_a_plateau_that_passes_for_noise_gives_no_wrong_length(fbm, step):
     paths = reflected(fbm(30, 300, 0.5, size=step)[0], 1)

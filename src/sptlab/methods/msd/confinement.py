@@ -107,6 +107,8 @@ def _fit_box(tracks: Tracks, camera: CameraFit) -> Confinement:
     ]
     found = [replace(one, margin=np.hypot(one.margin, SHAPE_MARGIN * one.value)) for one in found]
     width, diffusion = (one if one.margin < WIDEST * one.value else Pooled() for one in found)
+    # A harmonic cage relaxes in almost the same way, with a D that is π²/12 times as large.
+    diffusion = diffusion.reaching(diffusion.interval[0] * np.pi**2 / 12)
     return Confinement(width, diffusion if width.weight and time.value > 0.5 else Pooled())
 
 
