@@ -5,8 +5,10 @@ correlation is filtered out and abrupt changes of D are scaled away, as neither 
 then reads the track in both directions, and a likelihood chooses between the two readings.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import torch
@@ -35,12 +37,16 @@ FAINT = 0.02  # a filter with no larger tap changes nothing that the network wou
 
 def label_points(tracks: Tracks, weights: Path | None = None) -> Labels:
     """Label every point of these tracks, with the shipped weights or with those of a run."""
-    reader = _Reader.of(tracks, Weights.load(ChangeNetwork, "changepoint", weights))
-    plain = reader.label(reader.steps)
+    loaded, counts = Weights.load(ChangeNetwork, "changepoint", weights), tracks.lengths - 1
+    loaded.require_dims(tracks.dims)
+    for count in counts[counts // _stride(counts, loaded) < loaded.domain.steps[0]][:1]:
+        raise loaded.other_length("tracks", count, "Leave out weights=, or train with data.steps=.")
+    reader = _Reader.of(tracks, loaded, _steps(tracks))
+    plain = reader.label()
     if (whitened := reader.whitened()) is None:
         return plain
     # Noise, blur and cages correlate the steps of a particle that diffuses normally all along.
-    filtered = reader.label(whitened)
+    filtered = replace(_Reader.of(tracks, loaded, whitened).label(), filtered=True)
     return filtered if filtered.anomalous.mean() < plain.anomalous.mean() else plain
 
 
@@ -55,13 +61,9 @@ class _Reader:
     scaled_brownian: np.ndarray  # (tracks, 2): the evidence for it at the start and at the end
 
     @classmethod
-    def of(cls, tracks: Tracks, weights: Weights[ChangeNetwork]) -> "_Reader":
-        weights.require_dims(tracks.dims)
-        counts = tracks.lengths - 1
-        for count in counts[counts // _stride(counts, weights) < weights.domain.steps[0]][:1]:
-            mend = "Leave out weights=, or train with data.steps=."
-            raise weights.other_length("tracks", count, mend)
-        steps, piece = _steps(tracks), np.empty(len(tracks.frames), np.int64)
+    def of(cls, tracks: Tracks, weights: Weights[ChangeNetwork], steps: np.ndarray) -> Self:
+        """Divide each track where its step size changes abruptly."""
+        counts, piece = tracks.lengths - 1, np.empty(len(steps), np.int64)
         evidence, pieces = np.empty((len(tracks), 2)), 0
         for track, first in enumerate(tracks.offsets[:-1]):
             last = first + counts[track]
@@ -78,7 +80,7 @@ class _Reader:
     def whitened(self) -> np.ndarray | None:
         """The steps without the correlation of a steady state; None if none is found."""
         first = np.flatnonzero(np.diff(self.piece, prepend=-1))
-        size = np.log(self._piece_sizes(self.steps)[first])
+        size = np.log(self._piece_sizes()[first])
         size_class = np.round((size - np.median(size)) / np.log(SIZE_CLASS))
         common = self._steady_filter(np.ones(len(self.piece), bool), cages=True)
         filters = {0: np.ones(1) if common is None else common}
@@ -92,8 +94,13 @@ class _Reader:
                 filters[k] = filters[min(filters, key=lambda j: abs(j - k))] if own is None else own
         if all(len(taps) == 1 for taps in filters.values()):
             return None
-        pieces = zip(np.split(self.steps, first[1:]), size_class, strict=True)
-        return np.concatenate([_filtered(steps, filters.get(k, filters[0])) for steps, k in pieces])
+        whitened, classes = np.zeros_like(self.steps), size_class[self.piece]
+        for start, end in pairwise(self.tracks.offsets):
+            own = slice(start, end - 1)
+            for k in np.unique(classes[own]):
+                steps = _filtered(self.steps[own], filters.get(k, filters[0]))
+                np.copyto(whitened[own], steps, where=classes[own, None] == k)
+        return whitened
 
     def _steady_filter(self, points: np.ndarray, cages: bool) -> np.ndarray | None:
         """The whitening filter of these points, from the first part of the run that is diffusive.
@@ -111,16 +118,15 @@ class _Reader:
                     return _whitening_filter(part, ORDER * fit.straight_from)
         return None
 
-    def _piece_sizes(self, steps: np.ndarray) -> np.ndarray:
+    def _piece_sizes(self) -> np.ndarray:
         """The root mean square step of each point's stretch."""
-        squares = np.bincount(self.piece, np.sum(steps**2, axis=1)) / np.bincount(self.piece)
+        squares = np.bincount(self.piece, np.sum(self.steps**2, axis=1)) / np.bincount(self.piece)
         return np.sqrt(squares.clip(1e-24 * squares.max()))[self.piece]
 
     @torch.inference_mode()
-    def label(self, steps: np.ndarray) -> Labels:
-        """Read these steps in both directions, and keep the likelier reading of each track."""
-        tracks, filtered = self.tracks, steps is not self.steps
-        steps = steps / self._piece_sizes(steps)[:, None]
+    def label(self) -> Labels:
+        """Read the steps in both directions, and keep the likelier reading of each track."""
+        tracks, steps = self.tracks, self.steps / self._piece_sizes()[:, None]
         forward, backward = np.empty((2, len(steps)))
         for rows in progress(self._batches(), "tracks"):
             points = tracks.offsets[rows, None] + np.arange(tracks.lengths[rows[0]])
@@ -128,7 +134,7 @@ class _Reader:
             forward[points] = np.pad(self._read(own), last, "edge")
             backward[points] = np.pad(self._read(own[:, ::-1])[:, ::-1], last, "edge")
         anomalous = self._likeliest(steps, forward, backward)
-        return Labels(anomalous, forward, backward, self.d_changes, filtered)
+        return Labels(anomalous, forward, backward, self.d_changes, filtered=False)
 
     def _likeliest(
         self, steps: np.ndarray, forward: np.ndarray, backward: np.ndarray
@@ -196,4 +202,8 @@ def _whitening_filter(tracks: Tracks, order: int) -> np.ndarray:
 
 
 def _filtered(steps: np.ndarray, taps: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.convolve(axis, taps)[: len(axis)] for axis in steps.T])
+    """Filter one track's steps. The first have no past to cancel, and are cut to the usual size."""
+    result = np.column_stack([np.convolve(axis, taps)[: len(axis)] for axis in steps.T])
+    most = 3 * result[len(result) // 20 : len(result) // 5].std()
+    result[: len(taps) // 4] = result[: len(taps) // 4].clip(-most, most)
+    return result
