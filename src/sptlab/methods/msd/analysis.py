@@ -10,6 +10,7 @@ from sptlab.analysis.survey import Survey
 from sptlab.errors import SptlabError
 from sptlab.methods.msd import curves, plots, rheology
 from sptlab.methods.msd.fit import FileFit
+from sptlab.methods.msd.motility import motility
 from sptlab.methods.msd.settings import Settings
 from sptlab.stats.acquisition import same_frame_rate
 from sptlab.stats.diffusion import COLUMNS
@@ -46,6 +47,11 @@ def run(survey: Survey, settings: Settings) -> Findings:
     if np.isfinite(per_track["xi"]).sum() > 1:
         meaning = f"of a track's MSD over the mean, at {xi_time:g} {tracks.time_unit}"
         estimates.append(Estimate("xi_variance", meaning, np.nanvar(per_track["xi"], ddof=1)))
+    if tracks.sources[0].box is None:  # the speed of a simulated atom is not of interest
+        columns, means = motility(survey.with_drift[survey.sound], settings.arrest_speed)
+        per_track |= blank(len(tracks), *columns)
+        fill(per_track, survey.sound, columns)
+        estimates += means
     if settings.radius and settings.temperature:
         bead = settings.radius, settings.temperature
         tables["rheology"] = rheology.response(pooled, tracks.dims, *bead)

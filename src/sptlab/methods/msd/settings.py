@@ -29,6 +29,9 @@ class Settings(CameraSettings):
     temperature: Kelvin | None = None
     """In kelvin, for microrheology."""
 
+    arrest_speed: PositiveFloat | None = None
+    """The speed in µm/s below which a cell counts as arrested; by default 2 µm/min."""
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.max_lag < self.min_lag + 2:
