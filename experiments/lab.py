@@ -17,6 +17,7 @@ from sptlab.nn.base import Prediction
 from sptlab.tracks import Tracks
 from sptlab.training.config import build, compose
 from sptlab.training.estimators import predict
+from sptlab.training.task import assemble
 
 from .cache import digest, stamps
 from .settings import Settings
@@ -48,7 +49,7 @@ class Run:
 
     @cached_property
     def evaluator(self) -> Evaluator:
-        return build(self.config["evaluator"], "evaluator")
+        return assemble(self.config | {"baselines": {}}, data=self.data).evaluator
 
     def estimator(self, name: str = "model") -> Any:
         own = name == "model"

@@ -16,10 +16,11 @@ from sptlab.evaluation.base import direction_by_name as sign
 from sptlab.methods.segment import estimator as segmenter
 from sptlab.methods.segment.model import Segmentation
 from sptlab.training.callbacks import Validation
-from sptlab.training.config import build, compose
+from sptlab.training.config import compose
 from sptlab.training.estimators import NetworkEstimator, predict
 from sptlab.training.loggers import CurveLogger
 from sptlab.training.module import TrainingModule
+from sptlab.training.task import assemble
 from sptlab.training.trainer import FitContext
 
 # part -> the experiment, its score, and the paper's value of that
@@ -50,10 +51,8 @@ class Fitting:
     def __init__(self, experiment, *overrides):
         quiet = "trainer.enable_progress_bar=false"
         self.config = compose([f"experiment={experiment}", quiet, *overrides])
-        torch.manual_seed(self.config["seed"])
-        self.model, self.data, self.evaluator = (
-            build(self.config[name], name) for name in ("model", "data", "evaluator")
-        )
+        task = assemble(self.config | {"baselines": {}})
+        self.model, self.data, self.evaluator = task.estimators["model"], task.data, task.evaluator
 
     def fit(self, after_step):
         """Until `after_step(learner)` is true. The schedule is that of the whole run."""

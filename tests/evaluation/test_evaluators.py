@@ -3,6 +3,7 @@ import pytest
 
 from sptlab import SptlabError, Tracks
 from sptlab.evaluation.classification import ClassificationEvaluator
+from sptlab.evaluation.denoising import AutocorrelationEvaluator
 from sptlab.evaluation.metrics import autocorrelation_errors
 from sptlab.evaluation.regression import RegressionEvaluator
 from sptlab.stats.autocorrelation import position_autocorrelation
@@ -44,6 +45,26 @@ def test_white_noise_shows_at_lag_zero_alone():
     )
     assert zero == pytest.approx(0.25, abs=0.02)
     assert long < 0.01
+
+
+def test_recorded_tracks_of_unequal_length_score_the_autocorrelation_without_true_positions():
+    rng = np.random.default_rng(0)
+    clean = [np.sin(np.arange(points) / 50)[None, :, None] for points in (9000, 12000)]
+    noisy = Tracks.concat(Tracks.from_stack(p + rng.normal(0, 0.3, p.shape)) for p in clean)
+    path = np.concatenate([p.ravel() for p in clean])
+    good, damped = (
+        AutocorrelationEvaluator().score({"x_denoised": gain * path}, [noisy]) for gain in (1, 0.5)
+    )
+    assert list(good) == ["autocorrelation_error"]
+    assert good["autocorrelation_error"] < 0.01 < 0.1 < damped["autocorrelation_error"]
+
+
+def test_a_hurst_exponent_is_scored_by_the_autocorrelation_of_its_steps():
+    evaluator = AutocorrelationEvaluator().for_task({"hurst": "track"}, {})
+    lag = np.arange(1, 11)
+    exact = ((lag + 1) ** 1.5 - 2 * lag**1.5 + (lag - 1) ** 1.5) / 2  # Brownian steps have none
+    scores = evaluator.score({"hurst": np.array([0.75])}, truth("hurst", [0.5]))
+    assert scores["autocorrelation_error"] == pytest.approx(np.sqrt(np.mean(exact**2)))
 
 
 def test_a_missing_quantity_is_named():

@@ -131,6 +131,7 @@ def test_trainer_flags_choose_the_batches(flags, drawn, monkeypatch):
     [
         ("+trainer.max_epochs=3", "needs epochs"),
         ("+trainer.overfit_batches=0.1", "whole number of batches"),
+        ("callbacks=early_stopping data.validation_size=0", "no such set"),
         ("+trainer.logger=false", "Use logger="),
         ("+model.optimizer._target_=torch.optim.SGD +model.optimizer.momentun=1", "momentun"),
         ("+model.scheduler._target_=torch.optim.lr_scheduler.StepLR", "step_size"),

@@ -7,6 +7,8 @@ import torch
 
 import sptlab
 from sptlab import SptlabError
+from sptlab.evaluation.base import Need
+from sptlab.simulate.batch import Target
 from sptlab.training.config import build, compose
 
 
@@ -45,6 +47,15 @@ def test_windows_cross_no_gap_and_test_windows_do_not_overlap(movies):
     windows = data.test[0].positions.reshape(-1, 16, 2)
     assert (np.diff(windows, axis=1) == [1, -1]).all()
     assert len(np.unique(windows[:, 1:].reshape(-1, 2), axis=0)) == 15 * len(windows)
+
+
+def test_an_empty_label_is_no_class(walks):
+    table = walks([30] * 8)
+    table.assign(state=np.array(["slow", "", "fast"])[table["frame"] // 10]).to_csv("a.csv")
+    data = recorded("data=recorded", "data.path=a.csv")
+    data = data.for_needs([Need("state", "label", "point", optional=True)], ())
+    assert data.truth["label"] == Target("point", ("fast", "slow")) and data.states == 2
+    assert np.isnan(data.test[0].channels["label"]).mean() == pytest.approx(1 / 3)
 
 
 def test_labels_become_class_numbers(movies):

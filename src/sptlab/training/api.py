@@ -146,8 +146,11 @@ def _finished(given: str | Path) -> tuple[Path, dict[str, Any]]:
 
 def _classes_of(saved: Config, config: Config) -> Classes:
     """The classes of a run that did not record them, from the data that it was trained on."""
-    folds = "CrossValidation" in str(saved["evaluator"]) or "fingerprint" in str(saved["name"])
-    if saved["data"] == config["data"] or not folds:
+    if saved["data"] == config["data"]:
+        return {}
+    with own_random_state():
+        learnt = getattr(build(saved["model"], MODEL), "targets", ())
+    if "label" not in learnt:
         return {}
     try:
         data = build(saved["data"], "data")

@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 from pydantic import BeforeValidator, Field, PositiveInt
 
-from sptlab.errors import SptlabError, unknown
+from sptlab.errors import SptlabError
 from sptlab.evaluation.base import Need
 from sptlab.io import read
 from sptlab.options import Options
@@ -146,9 +146,10 @@ class RecordedData(Options):
         result = {}
         for name, column in (self.optional | self._required).items():
             if not (found := self._find(column)):
+                has = ", ".join(self._as_read.channels) or "none"
                 raise SptlabError(
-                    f"{unknown('column', column, self._as_read.channels or ['none'])} "
-                    f"++data.targets.{name}= names the column that holds the true {name}."
+                    f"Unknown column {column!r} (the files have {has}); name the one that holds "
+                    f"the true {name} with ++data.targets.{name}=."
                 )
             result[name] = _as_numbers(pd.Series(self._as_read.channels[found]), name, column)
         return result
@@ -219,7 +220,7 @@ class RecordedData(Options):
             f"Of {len(tracks)} tracks, split by {self.split_by}: {account}, "
             f"{len(tracks) - sum(used.values())} with no window of "
             f"{self.steps or self.fewest_steps} steps.",
-            *["None is left for training, so the model learnt from all, without labels."] * few,
+            *["None is left for training, so a model that needs no labels learns from all."] * few,
             *dropped,
             *(f"{source.name}: {note}" for source in tracks.sources for note in source.notes),
         ]
@@ -296,6 +297,8 @@ def _as_numbers(
     if name in CLASSES or not (numeric or name in NUMBERS):
         if numeric and column.casefold() == "state":
             values = values.where(values >= 0)  # an analysis writes -1 for no state
+        elif not numeric:
+            values = values.where(values.astype(str).str.strip() != "")
         codes, found = pd.factorize(values, sort=True)
         names = tuple(f"{float(label):.15g}" if numeric else str(label) for label in found)
         return np.where(codes < 0, np.nan, codes), names

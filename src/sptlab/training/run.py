@@ -107,6 +107,9 @@ def fit_context(config: Config, folder: Path, task: Task) -> FitContext:
     direction = task.evaluator.direction
     nodes = {name: node for name, node in (config.get("callbacks") or {}).items() if node}
     callbacks = [_build_callback(name, node, task.evaluator) for name, node in nodes.items()]
+    watched = [str(getattr(callback, "monitor", "")) for callback in callbacks]
+    if any(name.startswith("val/") for name in watched) and not task.data.validation:
+        raise SptlabError("A callback monitors a validation score, and the data has no such set.")
     init = None
     # A run that has a checkpoint goes on from it, even if the run of its `init` is gone.
     if config.get("init") and (Path(config["init"]).exists() or not (folder / CHECKPOINT).exists()):

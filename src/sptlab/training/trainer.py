@@ -183,6 +183,10 @@ class FitContext:
                 )
         except MisconfigurationException as error:
             raise SptlabError(f"Lightning: {error}") from None
+        except RuntimeError as error:
+            if not str(error).startswith("Early stopping conditioned on"):
+                raise
+            raise SptlabError(str(error)) from None  # it names what can be monitored
         finally:
             vars(module).pop("validation_step", None)
             if _is_ours(module):

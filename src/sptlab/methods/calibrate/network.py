@@ -134,9 +134,21 @@ class Calibrator(Network):
                 for name in plan["trap"]["parameters"].keys() & stated:
                     ends = np.nanpercentile(tracks.channels[name], [0, 100])
                     plan["trap"]["parameters"][name]["range"] = ends.tolist()
+                if not plan["scale_free"]:
+                    plan["trap"]["friction"] = self._friction_range(tracks, plan["trap"]["dt"])
                 return type(self)(**plan)
         self.architecture = CalibratorArchitecture.parse(plan)
         return self
+
+    def _friction_range(self, tracks: Tracks, dt: float) -> list[float]:
+        """The range over the tracks of 2 kT dt / ⟨step²⟩, in fN s/µm, as for free diffusion."""
+        ends = np.flatnonzero(tracks.run_length)
+        squares = np.square(tracks.positions[ends] - tracks.positions[ends - 1]).mean(axis=1)
+        sums, counts = (np.bincount(tracks.owner[ends], weights) for weights in (squares, None))
+        friction = (
+            2 * self.architecture.trap.thermal_energy * dt * counts[sums > 0] / sums[sums > 0]
+        )
+        return [float(friction.min()), float(friction.max())]
 
     def check(self, batch: Batch) -> None:
         if self.architecture.centre == "origin" and not batch["positions"][:, 0].any():
