@@ -119,7 +119,7 @@ class Survey:
         self.notes = _reading_notes(tracks)
         self.screens: dict[int, FileScreen] = {}  # by index into the sources
         self.marks = np.zeros(len(tracks.frames), np.int8)  # of the points of `given`
-        self.immobile = np.zeros(len(tracks), dtype=bool)
+        self.immobile_probability = np.zeros(len(tracks))
         self.weights = np.ones(len(tracks))  # the steps that each of a track's steps stands for
         self.jump_probability = np.zeros(len(tracks.frames), np.float32)
         self.wrong_links = np.zeros(len(tracks.frames), dtype=bool)  # the jumps, where they are few
@@ -147,7 +147,7 @@ class Survey:
             kept = points[found.marks <= Mark.JUMP]
             self.jump_probability[kept] = found.jump_probability
             self.wrong_links[kept] = found.wrong_links
-            self.immobile[rows] = found.immobile.mask if found.immobile else False
+            self.immobile_probability[rows] = found.immobile.probability if found.immobile else 0
             if found.tracks is not found.with_drift:
                 measured = restored = measured.copy() if measured is given.positions else measured
                 measured[kept] = found.tracks.positions
@@ -176,6 +176,11 @@ class Survey:
     def kept(self) -> np.ndarray:
         """Which points of `given` the screen did not remove."""
         return self.marks <= Mark.JUMP
+
+    @property
+    def immobile(self) -> np.ndarray:
+        """Which tracks are more likely immobile than not."""
+        return self.immobile_probability > 0.5
 
     @property
     def jumps(self) -> np.ndarray:
@@ -213,7 +218,7 @@ class Survey:
     def subset(self, keep: np.ndarray) -> Self:
         """The survey of the tracks in a mask, with their marks and with no notes."""
         part, points = copy(self), np.repeat(keep, self.tracks.lengths)
-        for name in ("skipped", "faulty", "sound", "immobile", "weights"):
+        for name in ("skipped", "faulty", "sound", "immobile_probability", "weights"):
             setattr(part, name, getattr(self, name)[keep])
         taken: dict[int, Tracks] = {}  # stages that were one object stay one
         for name in ("given", "with_drift", "measured", "tracks"):

@@ -43,7 +43,13 @@ class FileFit:
     @property
     def nothing_moves(self) -> bool:
         """Whether all the particles are immobile."""
-        return bool(self.survey.immobile[self.rows].all())
+        return bool((self.survey.immobile_probability[self.rows] > 0.5).all())
+
+    @property
+    def _mobile_share(self) -> float:
+        """The share of the steps that are of mobile particles. Short stuck tracks go unmarked."""
+        stuck = self.survey.immobile_probability[self.rows]
+        return float(1 - np.average(stuck, weights=self.tracks.lengths - 1))
 
     def _cut_at(self, jumps: np.ndarray) -> Diffusion:
         if not jumps.any():
@@ -102,7 +108,7 @@ class FileFit:
             ordinary = 1 - self.survey.jump_probability[self.points[ends]]
             excess = squares[~jumps[ends]].mean() - np.average(squares, weights=ordinary)
             hidden = excess / 2 / self.tracks.dt[0]
-        own = cut.coefficient
+        own = cut.coefficient.times(1 / self._mobile_share)
         return self._with_radius(
             Pooled(own.value - hidden, np.hypot(own.margin, hidden), own.weight)
         )
@@ -112,7 +118,7 @@ class FileFit:
         """D with the jumps. Its interval allows for a plausible share of them being wrong links."""
         if self.nothing_moves or self.is_boxed or not self.jump_share.value:
             return self.diffusion_without_jumps
-        own = self._with_radius(self.whole.coefficient)
+        own = self._with_radius(self.whole.coefficient.times(1 / self._mobile_share))
         wrong = min(1, MOST_WRONG_LINKS / self.jump_share.value)
         return own.reaching(
             wrong * self.diffusion_without_jumps.interval[0] + (1 - wrong) * own.interval[0]
