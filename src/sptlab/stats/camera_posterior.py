@@ -13,17 +13,17 @@ aside, and their errors are a prior for those of the others. The posterior is co
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import astuple, replace
-from functools import cache, partial
 from itertools import pairwise
 
 import numba
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.special import logsumexp, softmax
 from threadpoolctl import threadpool_limits
 
 from sptlab.simulate.camera import Blur
 from sptlab.stats.camera import Camera, CameraFit, TrackSizes, noise_share
-from sptlab.stats.fbm_likelihood import ANGLES, RIVALS, FbmLikelihood, HurstBins
+from sptlab.stats.fbm_likelihood import RIVALS, FbmLikelihood, HurstBins
 from sptlab.stats.immobile import immobile_groups
 from sptlab.stats.mixture import learn_in_strata, learn_mixture
 from sptlab.stats.step_likelihood import Steps
@@ -51,6 +51,7 @@ BINS = HurstBins(111)
 ROOT_SHARES = np.linspace(0, 1.4, 22)  # square roots of a piece's measured noise share
 VIDEO_PROBE = 0.08, 0.3  # the VIDEOS are searched only if this mild one improves the fit
 STRATUM, MOST_STRATA = 30, 8  # pieces of like size that learn their own distribution of H
+BLOCK = 64  # pieces at a time, so that their tables stay in the processor's cache
 HOPELESS = 8  # a loss of log posterior at which a search in one direction ends
 
 KIND_PRIOR = np.concatenate(
@@ -60,6 +61,8 @@ KIND_PRIOR = np.concatenate(
         [OUTLIER_PRIOR],
     ]
 )
+# Takes log-likelihoods from the nodes of H to its bins, and leaves those of the rivals
+TO_KINDS = block_diag(BINS.spline, np.eye(len(RIVALS))).astype(np.float32)
 
 
 @threadpool_limits.wrap(1, "blas")  # idle BLAS threads would spin against Numba's
@@ -139,6 +142,8 @@ class _FileModel:
             self.sizes, self.scales, self.scale_weight = _pooled_scales(self.pieces)
             # The error that would alone give each piece's variance
             self.largest_noise = noise_share(1.0, self.pieces.second_difference_var) ** -0.5
+        blocks = (slice(first, first + BLOCK) for first in range(0, len(self.pieces), BLOCK))
+        self._blocks = [(rows, self.pieces.select(rows)) for rows in blocks]
         strata = min(len(self.pieces) // STRATUM, MOST_STRATA)
         self.strata = [1, strata] if strata > 1 and self.sizes.log_variance > 0.1**2 else [1]
         self._weights: dict[tuple[float, float], np.ndarray] = {}
@@ -156,16 +161,14 @@ class _FileModel:
             errors = errors if self.known_noise is None else self.known_noise
             columns = errors, stuck.noise_spread, np.nan, -(normal**2) / 2
             return np.column_stack(np.broadcast_arrays(*columns))
-        own = FbmLikelihood(self.pieces, blur, rivals=True)
-        table, level = cache(partial(self._table, own)), own.level.sum()
-        outlier = (table(False) @ np.float32(KIND_PRIOR[:-1])).mean(axis=1)  # of any error and kind
+        tables = np.empty((2, len(self.pieces), len(ROOT_SHARES), TO_KINDS.shape[1]), np.float32)
+        level = self._tabulate(blur, tables)
+        outlier = (tables[0] @ np.float32(KIND_PRIOR[:-1])).mean(axis=1)  # any error and kind
 
         def evidence(noise: float, spread: float) -> tuple[float, float]:
-            hurst, log_evidence = self._over_motions(
-                _mix_errors(
-                    table(bool(spread and noise)), outlier, self._error_weights(noise, spread)
-                )
-            )
+            table = tables[1 if spread and noise else 0]
+            likelihood = _mix_errors(table, outlier, self._error_weights(noise, spread))
+            hurst, log_evidence = self._over_motions(likelihood)
             return hurst, level + log_evidence
 
         if self.known_noise is not None:
@@ -221,20 +224,23 @@ class _FileModel:
             self._weights[noise, spread] = weights.reshape(len(node), -1).astype(np.float32)
         return self._weights[noise, spread]
 
-    def _table(self, own: FbmLikelihood, errors_differ: bool) -> np.ndarray:
-        """Each piece's likelihood, (pieces, ROOT_SHARES, kinds), relative to `own.level`.
+    def _tabulate(self, blur: Blur, tables: np.ndarray) -> float:
+        """Fill in each piece's likelihood, (pieces, ROOT_SHARES, kinds); return its log factor.
 
-        With one error for all, a larger true variance means a smaller noise share. If errors
-        differ, it may as well mean a larger error, and their prior is one of the share itself.
+        The first table is for one error for all, where a larger true variance means a smaller
+        noise share. The second is for errors that differ, whose prior is one of the share itself.
         """
-        errors = np.outer(self.largest_noise, ROOT_SHARES)
-        share = own.share(errors, 0 * self.scales if errors_differ else self.scales)
-        at_nodes = own.at_share(share, self.scales, self.scale_weight[:, None])
-        to_kinds = np.zeros((at_nodes.shape[2], len(KIND_PRIOR) - 1), np.float32)
-        to_kinds[: len(ANGLES), : BINS.count] = BINS.spline
-        to_kinds[len(ANGLES) :, BINS.count :] = np.eye(len(RIVALS))
-        table = at_nodes.reshape(-1, len(to_kinds)) @ to_kinds
-        return np.exp(table.clip(-60, 60, out=table), out=table).reshape(*errors.shape, -1)
+        level = 0.0
+        for rows, pieces in self._blocks:
+            own, scales = FbmLikelihood(pieces, blur, rivals=True), self.scales[rows]
+            errors = np.outer(self.largest_noise[rows], ROOT_SHARES)
+            for table, at in zip(tables, (scales, 0 * scales), strict=True):
+                nodes = own.at_share(own.share(errors, at), scales, self.scale_weight[rows, None])
+                out = table[rows].reshape(-1, TO_KINDS.shape[1])
+                np.matmul(nodes.reshape(-1, len(TO_KINDS)), TO_KINDS, out=out)
+                np.exp(out.clip(-60, 60, out=out), out=out)
+            level += own.level.sum()
+        return level
 
     def _integrate_noise(
         self, evidence: Callable[[float], tuple[float, float]]
