@@ -178,7 +178,7 @@ class _FileModel:
         for spread, probability in self._spread_prior():
             if len(self.strata) == 1 and masses and masses[-1] < max(masses) - HOPELESS:
                 break
-            noise, hurst, mass = self._integrate_noise(lambda n, s=spread: evidence(n, s))
+            noise, hurst, mass = self._integrate_noise(evidence, spread)
             columns = noise, spread, hurst, mass + np.log(probability)
             grids.append(np.column_stack(np.broadcast_arrays(*columns)))
             masses.append(logsumexp(grids[-1][:, -1]))
@@ -243,7 +243,7 @@ class _FileModel:
         return level
 
     def _integrate_noise(
-        self, evidence: Callable[[float], tuple[float, float]]
+        self, evidence: Callable[[float, float], tuple[float, float]], spread: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Median errors, H and log posterior masses. The interval that holds most is halved."""
         low, high = np.quantile(self.largest_noise, [0.1, 0.75]) * [0.5, 1.1]
@@ -251,7 +251,7 @@ class _FileModel:
         stuck, width = self.immobile.noise, np.hypot(self.immobile_error, 0.1)
         if stuck < high:
             nodes.append(stuck)
-        known = {node: evidence(node) for node in nodes}
+        known = {node: evidence(node, spread) for node in nodes}
         while True:
             noise = np.array(sorted(known))
             hurst, log_density = np.array([known[node] for node in noise]).T
@@ -260,20 +260,21 @@ class _FileModel:
             if np.isfinite(stuck):
                 near = np.exp(-(((noise / stuck - 1) / width) ** 2) / 2) / (2.507 * width * stuck)
                 density += LIKE_IMMOBILE_PRIOR * (near - density)
-                atom = 0  # a camera that has an error for some particles has one for all
+                atom *= 1 - LIKE_IMMOBILE_PRIOR
             ends = log_density + np.log(density)
             held = softmax(np.log(np.diff(noise)) + np.maximum(ends[:-1], ends[1:]))
             i = held.argmax()
             resolved = held[i] < 0.4 and abs(ends[i] - ends[i + 1]) < 1
             self._best = max(self._best, log_density.max())
-            # At this spacing, a peak rises above the highest node by less than its neighbours fall.
+            # A smooth peak rises above the highest node by less than its neighbours fall. With one
+            # error for all, the peak can be a needle on a plateau, and is always followed up.
             top = log_density.argmax()
             rise = log_density[top] - log_density[max(top - 1, 0) : top + 2].min()
-            hopeless = log_density[top] + rise / 2 < self._best - 2 * HOPELESS
+            hopeless = spread and log_density[top] + rise / 2 < self._best - 2 * HOPELESS
             if resolved or hopeless or len(known) >= 16:
                 break
             middle = (noise[i] + noise[i + 1]) / 2
-            known[middle] = evidence(middle)
+            known[middle] = evidence(middle, spread)
         prior = density * np.convolve(np.diff(noise), [0.5, 0.5])
         prior[0] += atom
         return noise, hurst, log_density + np.log(prior)
