@@ -92,9 +92,10 @@ def fit_shared_exposure(
     for column, (i, model) in enumerate(models.items()):
         own = [grids[blur][column] for blur in blurs]
         weight = np.concatenate([p * softmax(g[:, -1]) for p, g in zip(shared, own, strict=True)])
-        exposure, *video = np.repeat([astuple(b) for b in blurs], [len(g) for g in own], axis=0).T
+        nodes = [len(grid) for grid in own]
+        exposure, carry_over, decay = np.repeat([astuple(b) for b in blurs], nodes, axis=0).T
         error, spread, hurst, _ = np.vstack(own).T
-        columns = exposure, error, spread, *video, hurst, weight
+        columns = exposure, error, spread, carry_over, decay, hurst, weight
         fits[i] = CameraFit(*columns, steps=model.steps, sizes=model.sizes)
     return fits
 
@@ -159,8 +160,8 @@ class _FileModel:
             normal, stuck = np.linspace(-3, 3, 13), self.immobile
             errors = stuck.noise * np.exp(self.immobile_error * normal)
             errors = errors if self.known_noise is None else self.known_noise
-            columns = errors, stuck.noise_spread, np.nan, -(normal**2) / 2
-            return np.column_stack(np.broadcast_arrays(*columns))
+            row = errors, stuck.noise_spread, np.nan, -(normal**2) / 2
+            return np.column_stack(np.broadcast_arrays(*row))
         tables = np.empty((2, len(self.pieces), len(ROOT_SHARES), TO_KINDS.shape[1]), np.float32)
         level = self._tabulate(blur, tables)
         outlier = (tables[0] @ np.float32(KIND_PRIOR[:-1])).mean(axis=1)  # any error and kind
@@ -195,7 +196,7 @@ class _FileModel:
         counts = sum(np.exp(evidence - total) * each.sum(axis=0) for each, evidence in fits)
         # An analysis reads every track as fBm, even one that a rival fits better.
         as_fbm = likelihood[:, : BINS.count]
-        prior = np.float32(counts + KIND_PRIOR)[: BINS.count]
+        prior = (counts + KIND_PRIOR)[: BINS.count].astype(np.float32)
         below = np.append(0, np.cumsum(prior * (1 / (as_fbm @ prior).clip(1e-30) @ as_fbm)))
         return np.interp(below[-1] / 2, below, BINS.edges), total
 

@@ -162,7 +162,7 @@ def _sum_over_scales(
 @numba.njit(fastmath=True, inline="always")
 def _exp_of_negative(x: float) -> float:
     """exp(x) to within 1e-5, in arithmetic that the processor can do on many values at once."""
-    small = max(x, np.float32(-24)) * np.float32(1 / 32)
+    small = np.maximum(x, np.float32(-24)) * np.float32(1 / 32)
     value = np.float32(0.5) + small * np.float32(1 / 6)
     value = np.float32(1) + small * (np.float32(1) + small * value)
     for _ in range(5):

@@ -74,9 +74,11 @@ def run(survey: Survey, settings: Settings) -> Findings:
         starts = estimator.starts(part)
         windows = estimator.estimate(part, steps, starts, camera) if len(starts) else {}
         fill(per_point, points[starts + (settings.window + 1) // 2], windows)
-        columns, *matched = _match_moments(estimator, windows, part, starts, camera, steps)
+        columns, estimates, by_moment = _match_moments(
+            estimator, windows, part, starts, camera, steps
+        )
         fill(per_track, rows, columns)
-        files.append(_File(source, camera, whole, check, *matched))
+        files.append(_File(source, camera, whole, check, estimates, by_moment))
 
     if files and np.isnan(per_point["hurst"]).all():
         survey.notes.append(f"No track has {settings.window} steps in a row. Lower window=.")
@@ -97,9 +99,10 @@ def _match_moments(
 ) -> tuple[dict[str, np.ndarray], list[Estimate], list[pd.DataFrame]]:
     """H of the fBm whose windows have the same moments: by track, for the file, and by moment."""
     enough, owner = ENOUGH_WINDOWS * estimator.steps, tracks.owner[starts]
-    columns, estimates, tables = blank(len(tracks), *FROM_MOMENTS.values()), [], []
+    columns = blank(len(tracks), *FROM_MOMENTS.values())
     if len(starts) < enough:
-        return columns, estimates, tables
+        return columns, [], []
+    estimates, tables = [], []
     long = np.bincount(owner, minlength=len(tracks)) >= enough
     file = tracks.sources[tracks.source[0]].name
     for name, curves in estimator.moment_curves(camera.best, steps).items():

@@ -1,7 +1,7 @@
 """Figures of the Hurst analysis."""
 
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -52,7 +52,7 @@ def describe(
         file = cells["file"].value_counts().index[0]
         own = cells[cells["file"] == file]
         for name in densities:
-            colours = {"cmap": COLOURS[name], "vmin": 0, "vmax": 1}
+            colours: dict[str, Any] = {"cmap": COLOURS[name], "vmin": 0, "vmax": 1}
             plots[f"{name}_map"] = Plot(
                 f"Mean {LABELS[name]} in cells of {side:g} {tracks.unit}, for {file}.",
                 partial(draw_map, own, name, side, tracks.unit, LABELS[name], **colours),
