@@ -56,8 +56,8 @@ def train(experiment: str, *overrides: str) -> Run:
         return _resume(Path(folder).expanduser(), without("resume", arguments))
     _refuse(arguments, ["sweep"], "a sweep runs from the command line, with sptlab train -m")
     if inherits_config(arguments):
-        folder = _finished(str(value_of("init", arguments)))[0]
-        config = compose_saved(folder, arguments, **UNUSED_BY_EVALUATION, out=None)
+        source = _finished(str(value_of("init", arguments)))[0]
+        config = compose_saved(source, arguments, **UNUSED_BY_EVALUATION, out=None)
     else:
         config = compose(arguments)
     with fresh_folder(config["out"], config["name"]) as out:

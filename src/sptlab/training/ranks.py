@@ -46,7 +46,7 @@ class LocalEnvironment(LightningEnvironment):
 
 
 @contextmanager
-def spawn_ranks(work: Callable[[int], None], size: int, backend: str) -> Iterator[None]:
+def spawn_ranks(work: Callable[[int], object], size: int, backend: str) -> Iterator[None]:
     """Inside, this process is rank 0 of a group whose other ranks each run `work(rank)`."""
     threads = torch.get_num_threads()
     share = max(threads // size, 1)

@@ -56,7 +56,7 @@ def execute(
     with own_random_state(), using_device(device), ExitStack() as last:
         if trained:
             task = assemble(config, trained.folder, trained.classes)
-            facts = {"weights": str(trained.folder.resolve())}
+            facts: dict[str, Any] = {"weights": str(trained.folder.resolve())}
         else:
             task, facts = assemble(config), {}
             context = fit_context(config, folder, task)

@@ -137,7 +137,7 @@ class FitContext:
         if self.init:
             source = self.init[0] / self.folder.relative_to(self.init[1]) / store.FILE
             if source.exists():  # a baseline or fold that the other run lacks starts afresh
-                store.load_into(module.network if _is_ours(module) else module, source)
+                store.load_into(module.get_submodule("network" if _is_ours(module) else ""), source)
         module.train()
         with sigterm_interrupts(), own_random_state():
             trainer = self.trainer(validate)
@@ -211,7 +211,7 @@ class FitContext:
         plan = self.plan
         log_every = 1 if self.settings.get("fast_dev_run") else plan.log_every_n_steps
         log_every = min(log_every, self.interval)
-        flags = {"num_sanity_val_steps": 0, "enable_model_summary": False}
+        flags: dict[str, Any] = {"num_sanity_val_steps": 0, "enable_model_summary": False}
         flags |= {k: v for k, v in self.settings.items() if k not in TrainerSettings.model_fields}
         callbacks = self._callbacks(validate, rank, log_every)
         try:
