@@ -1,6 +1,6 @@
 _target_: sptlab.components.SegmentEstimator
 network:
-  window: ${data.window}
+  window: ${oc.select:data.window,30}
   positions: aligned # rotated and mirrored; or shifted, or unused
   channels: [] # [angle] for data=fbm_regimes_angle
   learns: window

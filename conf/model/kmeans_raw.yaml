@@ -1,3 +1,3 @@
 _target_: sptlab.components.WindowKMeans
 features: raw # rotated and mirrored positions
-window: ${data.window}
+window: ${oc.select:data.window,30}

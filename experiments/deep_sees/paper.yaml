@@ -16,11 +16,11 @@ figures:
       gain in F1 over DC-MSS: {value: 0.19, place: "introduction, which names no baseline or setting"}
       gain in change-point RMSE over DC-MSS: {value: 0.26, place: "introduction, likewise"}
   fig4:
-    caption: A Brownian mask and reclustering find a rare event
+    caption: Reclustering finds a rare event
   fig5:
-    caption: States of translation, and of rotation from two intensities and σ
+    caption: States of translation, and of rotation from two intensities
   ablation:
-    caption: The network's parts, on Brownian motion, circles and jumps (Figs. S1 and S2)
+    caption: The network's parts, on Brownian motion, circles and jumps (Figs. S1 and S2) and on a rail
   angle:
     caption: The fBm regimes with a polar angle added (Fig. S11)
   denoising:

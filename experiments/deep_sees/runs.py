@@ -12,23 +12,23 @@ from sptlab.training.config import compose
 
 from ..lab import Lab, Run
 
-COMPACT, PAPER = "segment_compact", "paper/segment"
+DEFAULT, PAPER = "segment", "paper/segment"
 
 
 def train(
     lab: Lab,
-    experiments: Sequence[str],
     *overrides: str,
     points: int,
     baselines: Sequence[str] = (),
+    experiments: Sequence[str] = (DEFAULT, PAPER),
 ) -> list[Run]:
-    """A run of each experiment, and of the paper's if it has a budget. The first has `baselines`.
+    """A run of our default, and of the paper's if it has a budget. The first has `baselines`.
 
     Each learns from so many `points`, and is scored on as many others.
     """
     runs: list[Run] = []
     sizes = [f"data.train_size={points}", f"data.test_size={points}", "data.validation_size=0"]
-    for experiment in [*experiments, PAPER] if lab.budget else experiments:
+    for experiment in (name for name in experiments if name != PAPER or lab.budget):
         usual = compose([f"experiment={experiment}"])["baselines"]
         wanted = () if runs else baselines
         changes = [f"baselines.{name}=null" for name in usual if name not in wanted]
@@ -43,4 +43,5 @@ def classes(run: Run, estimator: str = "model") -> tuple[np.ndarray, np.ndarray]
 
 
 def confused(true: np.ndarray, matched: np.ndarray, names: Sequence[str]) -> Plot:
+    """The confusion matrix of classes with these names."""
     return confusion_of(true, matched, lambda k: "none" if k == NO_STATE else names[k], "state")

@@ -23,9 +23,7 @@ Methods = dict[str, tuple[Run, str]]  # by name: the run, and the estimator in i
 def _methods(lab: Lab, tracks: int, *overrides: str) -> Methods:
     points, baselines = FRAMES * lab.size(6, tracks), list(BASELINES.values())
     overrides += lab.size(("baselines.dcmss.function.simulated=20",), ())
-    runs = train(
-        lab, ["segment"], "data=mode_switch", *overrides, points=points, baselines=baselines
-    )
+    runs = train(lab, "data=mode_switch", *overrides, points=points, baselines=baselines)
     own = {run.recipe: (run, "model") for run in runs}
     return own | {label: (runs[0], name) for label, name in BASELINES.items()}
 

@@ -13,16 +13,20 @@ from sptlab.stats.autocorrelation import position_autocorrelation
 from sptlab.stats.msd import Msd
 from sptlab.tracks import AXES, Tracks
 
-from ..lab import Lab, Run
+from ..lab import Lab
 from ..sheet import Sheet
-from .runs import COMPACT, classes, confused, train
+from .runs import DEFAULT, PAPER, classes, confused, train
 
 PATTERNS = ("Brownian", "circle", "jump")
-VARIANTS = {
+PAPER_VARIANTS = {
     "LSTM": ["model.network.learns=last_point"],
     "LSTM-AE": ["model.network.kmeans_weight=0.0", "model.network.kl_weight=0.0"],
     "LSTM-VAE": ["model.network.kmeans_weight=0.0"],
     "LSTM-VAE, k-means loss": [],
+}
+OUR_VARIANTS = {
+    "untrained": ["trainer.max_steps=1"],
+    **{name: changes for name, changes in PAPER_VARIANTS.items() if name != "LSTM"},
 }
 LOG = {"xscale": "log", "yscale": "log"}
 
@@ -35,7 +39,7 @@ def _one_track(lab: Lab, data: str, frames: int) -> tuple[list[str], int]:
 def fig2(lab: Lab, sheet: Sheet) -> None:
     for data, frames, unit in (("slow_fast", 40_000, "µm"), ("fbm_regimes", 60_000, "steps")):
         overrides, points = _one_track(lab, data, frames)
-        runs = train(lab, ["segment"], *overrides, points=points, baselines=["kmeans_msd"])
+        runs = train(lab, *overrides, points=points, baselines=["kmeans_msd"])
         for run in runs:
             title, track, prediction = f"{data}, {run.recipe}", run.data.test[0], run.predict()
             paths = _paths(track, prediction)
@@ -84,65 +88,59 @@ def _correlation(paths: dict[str, np.ndarray], lags: np.ndarray, unit: str) -> P
 
 
 def ablation(lab: Lab, sheet: Sheet) -> None:
-    data, points = (
-        ["data=patterns", f"data.frames={lab.size(600, 10_000)}"],
-        lab.size(600, 50_000, 200_000),
-    )
-    sheet.columns, scores = 4, {}
-    each = {
-        name: train(lab, [COMPACT], *data, *changes, points=points)
-        for name, changes in VARIANTS.items()
-    }
-    for runs in zip(*each.values(), strict=True):
-        for name, run in zip(each, runs, strict=True):
-            sheet.panel(confused(*classes(run), PATTERNS), f"{name}\n{run.recipe}")
-            sheet.result(f"F1, {name}", run.score("f1"), run.recipe)
-            scores[name if run.recipe.startswith(COMPACT) else f"{name}, published size"] = (
-                run.score("f1")
-            )
-    ours = train(lab, ["segment"], *data, points=points, baselines=["kmeans_velocity"])[0]
-    scores |= {"SEES": ours.score("f1", "kmeans_velocity"), "our default": ours.score("f1")}
-    sheet.result("F1, SEES", scores["SEES"], "kmeans_velocity")
-    sheet.result("F1, our default", scores["our default"], ours.recipe)
-    sheet.panel(bars("All of them, and k-means on the velocity (SEES).", scores, xlabel="F1"))
-    whole = each["LSTM-VAE, k-means loss"][-1]
-    result = sptlab.analyze("segment", _first(whole), weights=whole.path)
-    for plot in ("windows", "centres_0", "latent"):
-        sheet.take(result, plot, whole.recipe)
+    """The paper's three patterns, and then two states that only a trained network tells apart."""
+    sheet.columns = 4
+    data = ["data=patterns", f"data.frames={lab.size(600, 10_000)}"]
+    points = lab.size(600, 50_000, 200_000)
+    [ours] = train(lab, *data, points=points, baselines=["kmeans_velocity"], experiments=[DEFAULT])
+    runs = {"our default": ours}
+    for name, changes in PAPER_VARIANTS.items():
+        for run in train(lab, *data, *changes, points=points, experiments=[PAPER]):
+            runs[name] = run
+    sees = ours.score("f1", "kmeans_velocity")
+    sheet.result("F1, SEES", sees, "kmeans_velocity")
+    for name, run in runs.items():
+        sheet.panel(confused(*classes(run), PATTERNS), f"{name}\n{run.recipe}")
+        sheet.result(f"F1, {name}", run.score("f1"), run.recipe)
+    scores = {name: run.score("f1") for name, run in runs.items()} | {"SEES": sees}
+    sheet.panel(bars("Beside k-means on the velocity (SEES).", scores, xlabel="F1"), "patterns")
 
-
-def _first(run: Run) -> Tracks:
-    return run.data.test[0].select(np.arange(len(run.data.test[0])) == 0)
+    data, points, scores = ["data=same_steps", "data.pattern=rail"], lab.size(1200, 36_000), {}
+    for name, changes in OUR_VARIANTS.items():
+        [run] = train(lab, *data, *changes, points=points, experiments=[DEFAULT])
+        scores[name] = run.score("f1")
+        sheet.result(f"F1 on a rail, {name}", scores[name], run.recipe)
+    title = "free, or along a rail"
+    sheet.panel(bars("The parts of our default.", scores, xlabel="F1"), title)
+    result = sptlab.analyze("segment", run.data.test[0], weights=run.path)
+    for plot in ("windows", "turning_angles", "latent"):
+        sheet.take(result, plot, title)
 
 
 def angle(lab: Lab, sheet: Sheet) -> None:
+    """The paper's one long track, and then tracks so short that positions alone leave doubt."""
     overrides, points = _one_track(lab, "fbm_regimes_angle", 60_000)
-    plain = train(lab, [COMPACT], *overrides, points=points)
-    joint = train(lab, [COMPACT], *overrides, "model.network.channels=[angle]", points=points)
-    track = plain[0].data.test[0]
+    short = ["data=fbm_regimes_angle", "data.frames=300"], lab.size(600, 36_000)
+    for case, (data, size) in {"": (overrides, points), ", stays of 100 frames": short}.items():
+        for name, channels in {"without": "[]", "with": "[angle]"}.items():
+            title = f"{name} the angle{case}"
+            for run in train(lab, *data, f"model.network.channels={channels}", points=size):
+                sheet.panel(confused(*classes(run), run.data.regimes), f"{title}\n{run.recipe}")
+                sheet.result(f"F1 {title}", run.score("f1"), run.recipe)
+    track = run.data.test[0][0]
+    frame, label = np.arange(len(track.frames)), track.channels["label"]
     series = {
-        name: (np.flatnonzero(own)[::10], track.channels["angle"][own][::10])
-        for k, name in enumerate(plain[0].data.regimes)
-        for own in [track.channels["label"] == k]
+        name: (frame[label == k], track.channels["angle"][label == k])
+        for k, name in enumerate(run.data.regimes)
     }
-    sheet.columns = 2
-    sheet.panel(curves("Every tenth frame.", series, "-", xlabel="frame", ylabel="angle (°)"))
-    result = sptlab.analyze("segment", track, weights=joint[-1].path)
-    sheet.take(result, "centres_2", joint[-1].recipe)
-    for runs in zip(plain, joint, strict=True):
-        for name, run in zip(("without", "with"), runs, strict=True):
-            title = f"{name} the angle"
-            sheet.panel(confused(*classes(run), run.data.regimes), f"{title}, {run.recipe}")
-            sheet.result(f"F1 {title}", run.score("f1"), run.recipe)
+    sheet.panel(curves("One short track.", series, "-", xlabel="frame", ylabel="angle (°)"))
 
 
 def denoising(lab: Lab, sheet: Sheet) -> None:
     for flow in ("lorenz", "roessler"):
         overrides, points = _one_track(lab, flow, 20_000)
         overrides.append("evaluator=denoising")
-        runs = train(
-            lab, ["segment", COMPACT], *overrides, points=points, baselines=["moving_average"]
-        )
+        runs = train(lab, *overrides, points=points, baselines=["moving_average"])
         track, each = runs[0].data.test[0], {run.recipe: run.predict() for run in runs}
         paths = {name: _paths(track, p)["reconstructed"] for name, p in each.items()}
         given = _paths(track, each[runs[0].recipe])

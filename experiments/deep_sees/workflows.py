@@ -15,6 +15,7 @@ from sptlab.analysis.result import Result
 from sptlab.errors import unknown
 from sptlab.methods.segment.evaluator import class_scores, matched
 from sptlab.report.charts import curves
+from sptlab.stats.rolling import rolling_sigma
 from sptlab.stats.segments import NO_STATE
 from sptlab.tracks import Tracks
 from sptlab.training.config import compose
@@ -22,14 +23,14 @@ from sptlab.training.config import compose
 from ..lab import Lab
 from ..sheet import OWN, STAND_IN, Sheet
 from . import standins
-from .runs import COMPACT, PAPER
+from .runs import DEFAULT, PAPER
 
 MASK = {"alpha": 0.2, "error": 0.2}
 
 
 def _learnt(lab: Lab, tracks: Tracks, **options: Any) -> tuple[Result, Path, str]:
-    """The published method's analysis, the folder of its model, and the recipe. It trains once."""
-    recipe, experiment = ("paper", PAPER) if lab.budget else ("compact", COMPACT)
+    """An analysis, the folder of its model, and the recipe: the paper's if it has a budget."""
+    recipe, experiment = ("paper", PAPER) if lab.budget else ("default", DEFAULT)
     config = compose([f"experiment={experiment}"])
     steps, whole = lab.steps(experiment), config["trainer"]["max_steps"]
     options |= {"recipe": recipe, "seed": lab.settings.seed, "trainer": {"max_steps": steps}}
@@ -80,21 +81,26 @@ def fig4(lab: Lab, sheet: Sheet) -> None:
     rng = np.random.default_rng(lab.settings.seed)
     tracks = lab.tracks or standins.cell_entry(lab.size(3000, 15_000), rng)
     angle = _columns(lab, "angle", "angle") if lab.tracks else ["angle"]
-    _, weights, recipe = _learnt(lab, tracks, states=4, channels=angle or None)
-    coarse = sptlab.analyze("segment", tracks, weights=weights, mask=MASK)
-    chosen = _most_upright(coarse, angle)
-    with TemporaryDirectory() as folder:
-        masked = _saved(coarse, Path(folder, "masked"))
-        fine = sptlab.analyze("segment", tracks, weights=masked, recluster=chosen, states=13)
+    coarse, weights, recipe = _learnt(lab, tracks, states=4, channels=angle or None)
+    if lab.budget:  # our default needs no mask, and chooses the number of finer states
+        coarse = sptlab.analyze("segment", tracks, weights=weights, mask=MASK)
+    chosen, finer = _most_upright(coarse, angle), 13 if lab.budget else None
+    stays, fine = coarse.tables["segments"], coarse
+    if stays["n_points"][stays["state"] == chosen].max() >= 2 * coarse.summary["window"]:
+        with TemporaryDirectory() as folder:
+            saved = _saved(coarse, Path(folder, "coarse"))
+            fine = sptlab.analyze("segment", tracks, weights=saved, recluster=chosen, states=finer)
     event = _most_upright(fine, angle)
     sheet.notes.append(
-        f"State {chosen} is divided into 13, of which state {event} is taken for the event: each "
+        f"State {chosen} is "
+        + ("too brief to divide" if fine is coarse else f"divided into {fine.summary['states']}")
+        + f", and state {event} is taken for the event: each "
         + ("has the least mean angle." if angle else "is the slowest, as there is no angle column.")
     )
-    centres = f"centres_{tracks.dims if angle else 0}"
-    for plot in (centres, "msd", "tracks"):
-        sheet.take(coarse, plot, "four states, Brownian windows masked")
-    sheet.take(fine, centres, f"state {chosen}, reclustered")
+    typical = "channel_0" if angle else "windows"
+    for plot in (typical, "msd", "tracks"):
+        sheet.take(coarse, plot, "four states" + ", Brownian windows masked" * bool(lab.budget))
+    sheet.take(fine, typical if typical in fine.plots else "windows", f"state {chosen}, divided")
 
     found = _states(fine) == event
     own = tracks.owner == np.bincount(tracks.owner, found).argmax()
@@ -129,28 +135,41 @@ def fig5(lab: Lab, sheet: Sheet) -> None:
     if not (names := _columns(lab, "intensities", "Ix,Iy")):
         sheet.mark, names = STAND_IN, ["Ix", "Iy"]
         tracks = standins.droplets(lab.size(1, 15), rng)
-    smooth = _learnt(lab, tracks, states=3, channels=names, positions="unused")[0].tables["points"]
-    inputs = {name: smooth[f"{name}_denoised"] for name in names} | {"σ": smooth["residual_sigma"]}
-    rods = replace(tracks, channels={name: v.to_numpy(float) for name, v in inputs.items()})
-    turning, _, recipe = _learnt(lab, rods, states=3, channels=list(inputs), positions="unused")
-    _rotation(sheet, tracks, names[0], smooth, turning)
+    intensities = np.column_stack([tracks.channels[name] for name in names]).astype(float)
+    change = np.diff(intensities, axis=0, prepend=np.nan)
+    sigma = rolling_sigma(tracks, np.where(tracks.run_length[:, None], change, np.nan), 30)
+    sigma = pd.Series(sigma).bfill().fillna(0).to_numpy() / np.sqrt(2)
+    rods = _smoothed(lab, tracks, names) if lab.budget else tracks
+    channels = list(rods.channels) if lab.budget else names
+    turning, _, recipe = _learnt(lab, rods, states=3, channels=channels, positions="unused")
+    _rotation(sheet, tracks, names[0], sigma, turning)
     _score(sheet, "F1 of rotation", tracks, _states(turning), recipe)
     if sheet.mark == STAND_IN:
-        plain = KMeans(3, random_state=lab.settings.seed).fit_predict(rods.channels["σ"][:, None])
+        plain = KMeans(3, random_state=lab.settings.seed).fit_predict(sigma[:, None])
         _score(sheet, "F1 of rotation", tracks, plain, "k-means on σ alone")
 
 
-def _rotation(sheet: Sheet, tracks: Tracks, name: str, smooth: pd.DataFrame, found: Result) -> None:
-    varied = int(smooth["residual_sigma"].groupby(tracks.owner).std().fillna(0).idxmax())
-    own = smooth[tracks.owner == varied].head(1000)
-    columns = {name: name, "denoised": f"{name}_denoised", "σ": "residual_sigma"}
-    series = {label: (own["frame"] * tracks.dt[0], own[c]) for label, c in columns.items()}
+def _smoothed(lab: Lab, tracks: Tracks, names: list[str]) -> Tracks:
+    """The paper's first pass: the denoised intensities, and the local size σ of what it removed."""
+    points = _learnt(lab, tracks, states=3, channels=names, positions="unused")[0].tables["points"]
+    inputs = {name: points[f"{name}_denoised"] for name in names} | {"σ": points["residual_sigma"]}
+    return replace(tracks, channels={name: v.to_numpy(float) for name, v in inputs.items()})
+
+
+def _rotation(sheet: Sheet, tracks: Tracks, name: str, sigma: np.ndarray, found: Result) -> None:
+    """`sigma` is the local size of the intensities' change from frame to frame."""
+    varied = pd.Series(sigma).groupby(tracks.owner).std().fillna(0).idxmax()
+    own = np.flatnonzero(tracks.owner == varied)[:1000]
+    time = tracks.frames[own] * tracks.dt[0]
+    series = {name: (time, tracks.channels[name][own]), "σ": (time, sigma[own])}
     axes = {"xlabel": f"time ({tracks.time_unit})", "ylabel": "intensity"}
     sheet.panel(curves("The track whose σ varies most.", series, "-", **axes), "rotation")
-    sheet.take(found, list(filter(lambda plot: "centres" in plot, found.plots))[-1], "rotation")
-    files, sigma = found.tables["files"], found.tables["points"].groupby("state")["σ"].mean()
+    sheet.take(found, "channel_0_change", "rotation")
+    files, means = found.tables["files"], pd.Series(sigma).groupby(_states(found)).mean()
     shares = {
-        f"state {k}, σ = {s:.2g}": (files["file"], files[f"share_{k}"]) for k, s in sigma.items()
+        f"state {k}, σ = {s:.2g}": (files["file"], files[f"share_{k}"])
+        for k, s in means.items()
+        if k != NO_STATE
     }
     caption = "The share of each state, by file; a low σ is slow rotation."
     sheet.panel(curves(caption, shares, "o-", xlabel="file", ylabel="share"), "rotation")

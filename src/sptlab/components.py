@@ -45,6 +45,7 @@ LOCATIONS = {
     "FbmRegimesData": "sptlab.methods.segment.simulate.FbmRegimesData",
     "ModeSwitchData": "sptlab.methods.segment.simulate.ModeSwitchData",
     "PatternsData": "sptlab.methods.segment.simulate.PatternsData",
+    "SameStepsData": "sptlab.methods.segment.simulate.SameStepsData",
     "ChaosData": "sptlab.methods.segment.simulate.ChaosData",
     "ModesData": "sptlab.methods.fingerprint.simulate.ModesData",
     "VariantsData": "sptlab.methods.fingerprint.simulate.VariantsData",

@@ -1,17 +1,25 @@
-"""How often segmentation invents states, and how often its intervals hold.
+"""How well segmentation finds states, how often it invents them, and how often its intervals hold.
 
-python tests/benchmarks/bench_segment.py null|intervals
+python tests/benchmarks/bench_segment.py scores|ablations|denoising|null|spread|intervals [SEEDS]
 """
 
 import sys
+import time
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 import sptlab
+from sptlab.methods.segment.analysis import obtain_model
+from sptlab.methods.segment.estimator import learn
+from sptlab.methods.segment.evaluator import class_scores, matched
+from sptlab.methods.segment.settings import Settings
+from sptlab.training.config import build, compose
+from sptlab.training.data import without_truth
 
-REPEATS = 30
-QUICK = {"trainer": {"max_steps": 100}}
+PATTERNS = ("swirl", "rail", "stride", "zigzag", "bursts")
+SHORT_RODS = "data=fbm_regimes_angle data.frames=300 data.train_size=36000 data.test_size=36000"
 DIFFUSION, NOISE = np.array([0.5, 2.5]), 0.5
 
 
@@ -22,28 +30,87 @@ def switching(rng, count, points, dwell):
     return sptlab.Tracks.from_stack(paths + rng.normal(0, NOISE, paths.shape))
 
 
-def null():
+def learnt(overrides, seed, states="known"):
+    """The default model of a data set's training tracks, its test tracks, and the CPU seconds."""
+    overrides = ["experiment=segment", f"seed={seed}", *overrides.split()]
+    data = build(compose(overrides)["data"], "data")
+    tracks, start = without_truth(data.training), time.process_time()
+    model = learn(tracks, data.states if states == "known" else None, overrides)[0]
+    return model, sptlab.Tracks.concat(data.test), time.process_time() - start
+
+
+def print_f1(overrides, seed, states="known"):
+    model, test, seconds = learnt(overrides, seed, states)
+    true, state = test.channels["label"].astype(int), model.label(test).state
+    f1 = class_scores(true, matched(true, state), test.lengths)["f1"]
+    found = f"{model.count} states by the {model.labelled_by}"
+    print(f"{overrides} seed={seed}: F1 {f1:.4f}, {found}, {seconds:.0f} CPU s", flush=True)
+
+
+def scores(seeds=5):
+    """F1 on the test sets, with the number of states chosen."""
+    sets = ["slow_fast", "fbm_regimes", "mode_switch"]
+    sets += [f"same_steps data.pattern={pattern}" for pattern in PATTERNS]
+    for seed, data in product(range(seeds), sets):
+        print_f1(f"data={data}", seed, "auto")
+
+
+def ablations(seeds=1):
+    """What the training, the k-means loss and a channel are each worth."""
+    changes = ["", "trainer.max_steps=1", "model.network.kmeans_weight=0.0"]
+    for seed in range(seeds):
+        for pattern, change in product(PATTERNS, changes):
+            print_f1(f"data=same_steps data.pattern={pattern} {change}", seed)
+        for channels in ("[]", "[angle]"):
+            print_f1(f"{SHORT_RODS} model.network.channels={channels}", seed)
+
+
+def denoising(seeds=1):
+    """The error of the positions over that of the recording."""
+    for data in ("slow_fast", "fbm_regimes", "mode_switch", "lorenz", "roessler"):
+        for seed in range(seeds):
+            run = sptlab.train("segment", f"data={data}", "evaluator=denoising", f"seed={seed}")
+            simulation = build(compose([f"data={data}"])["data"], "data")
+            print(data, run.metrics["rmse"] / (simulation.noise * simulation.spread))
+
+
+def spread(seeds=20):
+    """Brownian particles whose D, localisation error or both differ from track to track."""
+    invented = 0
+    for seed in range(seeds):
+        rng = np.random.default_rng(seed)
+        points = int(10 ** rng.uniform(1.3, 2.7))
+        count, dims = int(rng.uniform(4000, 12_000)) // points, rng.integers(1, 4)
+        widths = rng.uniform(0.2, 0.6, 2) * [(1, 0), (0, 1), (1, 1)][seed % 3] / [2, 1]
+        size, error = rng.lognormal(0, widths, (count, 1, 1, 2)).transpose(3, 0, 1, 2)
+        fine = rng.normal(0, 0.5, (count, 4 * points, dims)).cumsum(axis=1) * size
+        paths = fine.reshape(count, points, 4, dims)[:, :, : rng.integers(1, 5)].mean(axis=2)
+        paths += rng.normal(size=paths.shape) * error * rng.uniform(0.4, 1.2)
+        model = obtain_model(sptlab.Tracks.from_stack(paths), Settings(seed=seed))[0]
+        invented += model.count > 1
+        print(f"More than one state in {invented} of {seed + 1} sets.", flush=True)
+
+
+def null(seeds=100):
     """Brownian tracks of any size, dimension, noise and blur."""
     invented = 0
-    for rng in map(np.random.default_rng, range(100)):
+    for rng in map(np.random.default_rng, range(seeds)):
         points = int(10 ** rng.uniform(1, 3.5))
         count, dims = max(int(10 ** rng.uniform(2.3, 4.5)) // points, 1), rng.integers(1, 4)
         fine = rng.normal(0, 0.5, (count, 4 * points, dims)).cumsum(axis=1)
         paths = fine.reshape(count, points, 4, dims)[:, :, : rng.integers(1, 5)].mean(axis=2)
         paths += rng.normal(0, rng.choice([0, 0.3, 1]), paths.shape)
-        camera = {"exposure": 0, "localization_error": 0}  # it plays no part in the choice
-        result = sptlab.analyze("segment", sptlab.Tracks.from_stack(paths), **QUICK, **camera)
-        invented += result.summary["states"] > 1
-    print(f"More than one state in {invented} of 100 Brownian data sets.")
+        invented += obtain_model(sptlab.Tracks.from_stack(paths), Settings())[0].count > 1
+    print(f"More than one state in {invented} of {seeds} Brownian data sets.")
 
 
-def intervals():
+def intervals(seeds=30):
     rows = []
     for dwell in (20, 50, 500):
-        for rng in map(np.random.default_rng, range(REPEATS)):
+        for rng in map(np.random.default_rng, range(seeds)):
             tracks = switching(rng, 40, 500, dwell)
-            states = sptlab.analyze("segment", tracks, states=2, **QUICK).tables["states"]
-            for name, true in {"D": DIFFUSION, "alpha": 1, "dwell": dwell}.items():
+            states = sptlab.analyze("segment", tracks, states=2).tables["states"]
+            for name, true in {"share": 0.5, "D": DIFFUSION, "alpha": 1, "dwell": dwell}.items():
                 held = (states[f"{name}_q05"] <= true) & (true <= states[f"{name}_q95"])
                 own = {"state": [0, 1], "ratio": states[name] / true, "coverage": held}
                 rows.append(pd.DataFrame({"true dwell": dwell, "quantity": name} | own))
@@ -51,4 +118,5 @@ def intervals():
 
 
 if __name__ == "__main__":
-    {"null": null, "intervals": intervals}[sys.argv[1]]()
+    parts = scores, ablations, denoising, null, spread, intervals
+    {part.__name__: part for part in parts}[sys.argv[1]](*map(int, sys.argv[2:]))

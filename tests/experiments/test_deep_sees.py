@@ -14,7 +14,7 @@ def test_every_figure(whole_paper, no_figures):
     assert set(pd.read_csv(out / "figures/fig3_a.csv")["series"]) >= {"DC-MSS", "HMM"}
     assert set(pd.read_csv(out / "figures/fig4_e.csv")["data"]) == {"simulated stand-in"}
     recipes = pd.read_csv(out / "runs.csv")["recipe"]  # a row for each distinct config
-    assert recipes.str.startswith("segment_compact").sum() == 4 + 2 + 2  # ablation, angle, flows
+    assert recipes.str.fullmatch(r"segment(, .* steps)?").all()  # one default draws them all
 
 
 def test_scores_by_the_place_of_the_switch():

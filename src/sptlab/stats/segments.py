@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import gammaincinv
 
 from sptlab.parallel import progress
-from sptlab.stats.camera import CameraFit, fit_camera
 from sptlab.stats.ragged import rank_within
 from sptlab.tracks import Tracks
 
@@ -89,8 +88,3 @@ class Switches:
         dwell = frames / np.hstack([exits.clip(0.5), ends])
         dwell[:, 1] = np.maximum(dwell[:, 1] - self.unseen, 1)  # a missed stay joins two others
         return np.where(((exits >= 0.5) | [False, True, False]) & (frames >= 1), dwell, np.nan)
-
-
-def camera_of(stays: Tracks, exposure: float | None, noise: float | None) -> CameraFit:
-    """The camera, from stretches that each hold one kind of motion."""
-    return fit_camera(stays, exposure, noise)

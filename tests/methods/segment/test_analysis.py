@@ -11,7 +11,7 @@ from sptlab.cli import main
 from sptlab.errors import SptlabError
 
 DT, SLOW, FAST, DWELL, NOISE = 0.02, 0.05, 0.5, 80, 0.03
-QUICK = {"trainer": {"max_steps": 30}}
+QUICK = {"recipe": "hmm"}
 CAMERA = {"exposure": 0, "localization_error": NOISE}
 
 
@@ -65,6 +65,7 @@ def test_it_finds_the_states_and_says_what_they_are(result, table):
     assert np.std(points["x_denoised"] - table["u"]) < 0.9 * NOISE
 
 
+@pytest.mark.integration
 def test_the_tables_agree(result, saved):
     points, segments = (pd.read_csv(saved / f"{name}.csv") for name in ("points", "segments"))
     assert np.array_equal(np.repeat(segments["state"], segments["n_points"]), points["state"])
@@ -72,7 +73,7 @@ def test_the_tables_agree(result, saved):
     np.testing.assert_allclose(result.tables["tracks"]["share_1"], shares)
     assert points["confidence"].between(0.5, 1).all() and segments["first_frame"].min() == 7
     assert json.loads((saved / "summary.json").read_text())["states"] == 2
-    assert len(list((saved / "figures").iterdir())) == 6
+    assert len(list((saved / "figures").iterdir())) == 7
 
 
 @pytest.mark.parametrize("dims", [1, 3])
@@ -136,6 +137,7 @@ def test_reclustering_finds_a_planted_rare_event(table, saved):
     assert result.summary["states"] == 2 and np.sum(found != event) < 0.15 * event.sum()
 
 
+@pytest.mark.integration
 def test_the_paper_s_recipe_with_two_intensities_their_sigma_and_the_mask(table):
     table = table.query("track < 4").assign(a=lambda t: 5 + t["label"], b=lambda t: t["u"])
     paper = {"recipe": "paper", "states": 2, "window": 10, "trainer": {"max_steps": 5}}
@@ -159,9 +161,11 @@ def test_the_paper_s_recipe_with_two_intensities_their_sigma_and_the_mask(table)
     [
         ({"drop": 0}, "earlier run"),
         ({"recipe": "paper"}, "Give states="),
-        ({"channels": "u"}, "need recipe=paper"),
+        ({"channels": "u"}, "has no network"),
+        ({"recipe": "default", "positions": "shifted"}, "need recipe=paper"),
+        ({"recipe": "default", "channels": "remark"}, "must hold numbers"),
         ({"recipe": "paper", "states": 2, "channels": "uu"}, "Did you mean 'u'"),
-        ({"window": 400}, "Shorten the window"),
+        ({"window": 700}, "Shorten the window"),
         ({"weights": "."}, "has no states.json"),
         ({"weights": ".", "window": 9}, "trains nothing"),
     ],
@@ -169,6 +173,49 @@ def test_the_paper_s_recipe_with_two_intensities_their_sigma_and_the_mask(table)
 def test_mistakes_are_named(table, options, message):
     with pytest.raises(SptlabError, match=message):
         segment(table, **options)
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize("dims", [1, 3])
+def test_the_default_finds_states_that_only_a_channel_shows(dims):
+    table = switching(15, dims, fast=SLOW)
+    kicks = np.random.default_rng(1).normal(size=len(table)) * np.where(table["label"], 3, 1)
+    table["angle"] = np.where(table.index % 200, 40 + kicks, np.nan)
+    result = segment(table, recipe="default", channels="angle")
+    state = result.tables["points"]["state"]
+    assert result.summary["states"] == 2 and state.isna().equals(table["angle"].isna())
+    assert abs(np.mean(state == table["label"]) - 0.5) > 0.42
+    words = sorted(result.tables["features"]["description"].str.split(" [(]").str[0])
+    assert words == ["angle changes faster", "steadier angle"]
+    again = segment(table, weights=result.save("run"))
+    assert np.mean(again.tables["points"]["state"] == state) > 0.995
+
+
+@pytest.mark.integration
+def test_the_default_takes_dim_and_bright_particles_for_one_state():
+    rng = np.random.default_rng(0)
+    paths = rng.normal(size=(60, 100, 2)).cumsum(axis=1)
+    paths += rng.normal(size=paths.shape) * rng.lognormal(0, 0.5, (60, 1, 1))
+    assert sptlab.segment(sptlab.Tracks.from_stack(paths)).summary["states"] == 1
+
+
+def test_conditions_are_compared_under_one_set_of_states(table):
+    quick = switching(dwell=20, seed=1).assign(track=lambda t: t["track"] + 40)
+    both = pd.concat([table.assign(condition="long"), quick.assign(condition="short")])
+    result = segment(both.assign(movie=both["track"] // 10))
+    differences = result.tables["comparisons"].set_index("quantity")
+    assert differences.loc["dwell_0", "p_value"] < 0.01 < differences.loc["D_1", "p_value"]
+
+
+def test_a_stay_far_longer_than_the_tracks_is_a_bound():
+    rng = np.random.default_rng(0)
+    fast = (np.arange(500)[:, None] + np.cumsum(rng.random((500, 10)) < 0.005, axis=1)) % 2
+    paths = np.cumsum(rng.normal(size=(500, 10, 2)) * (1 + 5 * fast[..., None]), axis=1)
+    summary = sptlab.segment(sptlab.Tracks.from_stack(paths), recipe="hmm").summary
+    assert np.isnan([summary["dwell_0"], summary["dwell_0_q95"]]).all()
+    assert summary["dwell_0_q05"] == 9 and any("lower bound" in n for n in summary["notes"])
+    assert summary["share_0_q05"] < 0.5 < summary["share_0_q95"] < 0.56
+    assert any("count points, not molecules" in note for note in summary["notes"])
 
 
 def test_a_saved_model_refuses_what_it_cannot_read(table, saved):
@@ -200,7 +247,9 @@ def test_a_damaged_model_is_refused(table, saved, tmp_path, damage):
 
 def test_the_command_refuses_mixed_frame_rates(table, capsys):
     for name, dt in {"a.csv": 0.02, "b.csv": 0.05}.items():
-        table.assign(**{"t (s)": dt * table["frame"]}).to_csv(name, index=False)
+        table.assign(**{"t (s)": dt * table["frame"], "x": table["x"] + dt}).to_csv(
+            name, index=False
+        )
     assert main(["analyze", "segment", "a.csv", "b.csv"]) == 1
     assert "each frame rate by itself" in capsys.readouterr().err
 
@@ -231,5 +280,5 @@ def test_a_spread_of_mobility_under_a_common_noise_adds_no_state(sizes):
     size = np.array(sizes)[state] * rng.lognormal(0, 0.3, (80, 1))
     paths = np.cumsum(rng.normal(size=(80, 120, 2)) * size[..., None], axis=1)
     tracks = sptlab.Tracks.from_stack(paths + rng.normal(0, 0.7, paths.shape))
-    result = sptlab.analyze("segment", tracks, trainer={"max_steps": 5})
+    result = sptlab.analyze("segment", tracks, recipe="hmm")
     assert result.summary["states"] == len(sizes)

@@ -1,105 +1,77 @@
-"""The chain, started from each window's log MSD in place of a network's latent."""
-
-from importlib.resources import files
+from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
-import yaml
+from scipy.linalg import toeplitz
+from scipy.stats import multivariate_normal, multivariate_t
 
-from sptlab.methods.segment import autoregressive_hmm
-from sptlab.methods.segment.autoregressive_hmm import Embedding, HmmOptions, doubts, find_states
-from sptlab.methods.segment.paper_recipe import log_msd, over_windows
-from sptlab.simulate.batch import generator
-from sptlab.simulate.fbm import fbm_paths
-from sptlab.stats.rolling import window_starts
+from sptlab.methods.segment.autoregressive_hmm import ArEmissions
 from sptlab.tracks import Tracks
 
-SETTINGS = yaml.safe_load(files("sptlab.conf").joinpath("model/segment.yaml").read_bytes())[
-    "finder"
-]
-PLAN = HmmOptions(**{name: SETTINGS[name] for name in HmmOptions.model_fields})
+NORMAL = 1e7  # degrees of freedom
 
 
-def find(paths, states=None):
-    tracks = Tracks.from_stack(paths)
-    starts = window_starts(tracks, 30, 3000)
-    embedding = Embedding(starts, 30, over_windows(log_msd, tracks, starts, 30))
-    return tracks, *find_states(tracks, embedding, states, PLAN, seed=0)
-
-
-def switching(count, points, dwell, ratio, seed=0):
+def noisy_walks(count, points, noise, seed=0):
     rng = np.random.default_rng(seed)
-    flips = np.cumsum(rng.random((count, points)) < 1 / dwell, axis=1)
-    labels = (flips + rng.integers(2, size=(count, 1))) % 2
-    steps = rng.normal(size=(count, points, 2)) * np.sqrt(ratio) ** labels[..., None]
-    return steps.cumsum(axis=1), labels.ravel()
+    true = rng.normal(size=(count, points, 2)).cumsum(axis=1)
+    return Tracks.from_stack(true + noise * rng.normal(size=true.shape)), true
 
 
-def walks(rng, dims=2):
-    return rng.normal(size=(40, 200, dims)).cumsum(axis=1)
+def one_law(tracks, lags, freedom=NORMAL):
+    return ArEmissions.guess(tracks, np.ones((len(tracks.frames), 1)), np.array(lags), freedom)
 
 
-def fbm(hurst):
-    column = torch.full((40, 1), hurst, dtype=torch.float64)
-    return fbm_paths(column, 0 * column, 200, 2, generator(0)).numpy()
+def oldest(tracks, laws):
+    return np.ones((len(tracks.frames), 1, 1)) * np.eye(len(laws.lags) + 1)[-1]
 
 
-ONE_STATE = {
-    "1D": lambda rng: walks(rng, 1),
-    "noisy 3D": lambda rng: walks(rng, 3) + rng.normal(size=(40, 200, 3)),
-    "one short track": lambda rng: walks(rng)[:1],
-    "subdiffusive": lambda rng: fbm(0.2),
-    "superdiffusive": lambda rng: fbm(0.85),
-    "heavy tails": lambda rng: rng.standard_t(3, (40, 200, 2)).cumsum(axis=1),
-    "stray points": lambda rng: walks(rng) + 20 * (rng.random((40, 200, 1)) < 0.005),
-    "whole pixels": lambda rng: np.round(0.1 * walks(rng)),
-    "a spread of D": lambda rng: walks(rng) * rng.lognormal(0, 0.3, (40, 1, 1)),
-}
+@pytest.fixture(scope="module")
+def law():
+    """Of unit steps under unit noise, whose steps have the covariances 3, -1, 0, ..."""
+    return one_law(noisy_walks(200, 500, 1.0)[0], range(1, 8))
 
 
-@pytest.mark.parametrize("kind", ONE_STATE)
-def test_no_state_is_invented(kind):
-    assert len(find(ONE_STATE[kind](np.random.default_rng(0)))[1].chain.start) == 1
+def test_the_fit_solves_the_yule_walker_equations(law):
+    assert law.variance[0, :2] == pytest.approx([3, 3 - 1 / 3], rel=0.01)
+    assert law.coefficients[0, 1, 0] == pytest.approx(-1 / 3, abs=0.01)
+    assert law.variance[0, -1] == pytest.approx((3 + np.sqrt(5)) / 2, rel=0.01)
 
 
-def test_forced_states_are_doubted():
-    table = find(walks(np.random.default_rng(0)), states=2)[2]
-    assert "do not bear out 2 states" in doubts(table, 2)[0]
-    assert doubts(table, 1) == []
+def test_the_density_is_the_exact_likelihood_of_a_noisy_walk(law):
+    tracks, _ = noisy_walks(1, 8, 1.0, seed=1)
+    exact = multivariate_normal(cov=toeplitz([3, -1, 0, 0, 0, 0, 0]))
+    expected = exact.logpdf(np.diff(tracks.positions, axis=0).T).sum()
+    assert law.log_density(tracks)[:, 0, -1].sum() == pytest.approx(expected, abs=0.1)
 
 
-@pytest.mark.parametrize(("points", "dwell", "ratio"), [(1000, 50, 5), (20_000, 2000, 1.6)])
-def test_dwell_times_and_confidence_are_learnt(points, dwell, ratio):
-    paths, labels = switching(40_000 // points, points, dwell, ratio)
-    tracks, found, _ = find(paths)
-    probability = found.probability(tracks)
-    right = np.mean(probability.argmax(axis=1) == labels)  # slow comes first, with no matching
-    assert probability.shape[1] == 2 and right > 0.96
-    assert probability.max(axis=1).mean() == pytest.approx(right, abs=0.02)
-    true = np.bincount(labels) / np.bincount(labels[:-1], np.diff(labels) != 0)
-    np.testing.assert_allclose(found.switches(tracks, PLAN).dwell()[:, 0], true, rtol=0.2)
+def test_innovations_are_student_t_and_a_gap_is_no_step():
+    positions = np.array([[0.0, 0], [1, 0], [1, 2], [50, 50], [51, 51]])
+    tracks = replace(Tracks.from_stack(positions[None]), frames=np.array([0, 1, 2, 5, 6]))
+    law = ArEmissions(np.array([1]), np.array([[[0.0], [0.5]]]), np.array([[2.0, 3.0]]), 4.0)
+    first, second = (multivariate_t(shape=v * np.eye(2), df=4).logpdf for v in (2, 3))
+    expected = [0, first([1, 0]), second([-0.5, 2]), 0, first([1, 1])]
+    np.testing.assert_allclose(law.log_density(tracks)[:, 0, 1], expected)
+    assert law.log_density(tracks)[2, 0, 0] == pytest.approx(first([0, 2]))
 
 
-def test_populations_that_never_switch_have_only_a_least_dwell():
-    tracks, found, _ = find(switching(20, 300, 1e12, 4)[0])
-    dwell = found.switches(tracks, PLAN).dwell()
-    assert np.isnan(dwell[:, [0, 2]]).all() and (dwell[:, 1] > 10).all() and len(dwell) == 2
+def test_denoising_is_the_wiener_smoother(law):
+    tracks, _ = noisy_walks(1, 60, 1.0, seed=2)
+    difference = np.diff(np.eye(60), axis=0)
+    exact = np.linalg.solve(np.eye(60) + difference.T @ difference, tracks.positions)
+    np.testing.assert_allclose(law.denoise(tracks, oldest(tracks, law), 1.0), exact, atol=0.06)
+    assert np.array_equal(law.denoise(tracks, oldest(tracks, law), 0.0), tracks.positions)
 
 
-def test_a_rare_state_is_found():
-    steps, rare = np.random.default_rng(0).normal(size=(50, 400, 2)), np.zeros((50, 400), bool)
-    rare[:6, 200:260] = True
-    steps[rare] *= 0.35
-    tracks, found, _ = find(steps.cumsum(axis=1))
-    slow = found.probability(tracks).argmax(axis=1) == 0
-    assert np.sum(slow != rare.ravel()) < 0.1 * rare.sum()
+def test_too_large_a_noise_never_makes_a_track_rougher(law):
+    tracks, true = noisy_walks(20, 200, 1.0, seed=3)
+    denoised = law.denoise(tracks, oldest(tracks, law), 100.0)
+    assert np.std(denoised - true.reshape(-1, 2)) < 0.75
 
 
-def test_blocks_give_the_whole_track_s_labels(monkeypatch):
-    tracks, found, _ = find(switching(2, 3000, 100, 5)[0], states=2)
-    whole = found.probability(tracks), found.denoise(tracks, 0.3)
-    monkeypatch.setattr(autoregressive_hmm, "BLOCK", 700)
-    monkeypatch.setattr(autoregressive_hmm, "MARGIN", 400)
-    np.testing.assert_allclose(found.probability(tracks), whole[0], atol=1e-9)
-    np.testing.assert_allclose(found.denoise(tracks, 0.3), whole[1], atol=1e-9)
+def test_the_law_ignores_shift_rotation_and_scale():
+    tracks, _ = noisy_walks(10, 200, 0.5)
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(2, 2)))[0]
+    moved = replace(tracks, positions=1e-3 * tracks.positions @ turn + 1e3)
+    before, after = (one_law(t, [1, 3, 8], 7.0) for t in (tracks, moved))
+    np.testing.assert_allclose(after.coefficients, before.coefficients, atol=1e-6)
+    np.testing.assert_allclose(after.variance, 1e-6 * before.variance, rtol=1e-6)

@@ -16,11 +16,28 @@ SMALL = [
 NARROW = ["model.network.hidden=16", "model.finder.most_states=2"]
 
 
-def test_the_default_beats_its_baseline_denoises_and_is_scored_again():
-    run = sptlab.train("segment", "data=mode_switch", *SMALL, "data.train_size=12000")
+pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("no_figures")]
+
+
+def test_the_hmm_beats_k_means_denoises_and_is_scored_again():
+    overrides = [
+        "model=autoregressive_hmm",
+        "data=mode_switch",
+        "baselines.autoregressive_hmm=null",
+    ]
+    run = sptlab.train("segment", *overrides, *SMALL, "data.train_size=12000")
     assert run.metrics["f1"] > max(0.93, run.metrics["kmeans_log_msd/f1"])
     assert run.metrics["rmse"] < 0.85 * 1.5
     assert sptlab.evaluate(run).metrics == run.metrics
+
+
+def test_training_finds_states_that_no_linear_law_tells_apart():
+    overrides = ["data=same_steps", "data.pattern=rail", *SMALL, "data.train_size=9000"]
+    run = sptlab.train("segment", *overrides, "trainer.max_steps=400", "model.states=auto")
+    assert run.metrics["f1"] > 0.95 and run.metrics["states"] == 2
+    assert run.metrics["autoregressive_hmm/f1"] < 0.7
+    assert sptlab.evaluate(run).metrics == run.metrics
+    assert sptlab.train("segment", *overrides, "trainer.max_steps=1").metrics["f1"] < 0.8
 
 
 def test_the_paper_s_recipe_reads_an_angle_beside_its_baselines():
@@ -32,7 +49,13 @@ def test_the_paper_s_recipe_reads_an_angle_beside_its_baselines():
 
 
 def test_the_drift_hmm_tells_slow_from_fast():
-    overrides = ["model=drift_hmm", "data.frames=2000", "data.noise=0.2", *SMALL]
+    overrides = [
+        "model=drift_hmm",
+        "baselines.autoregressive_hmm=null",
+        "data.frames=2000",
+        "data.noise=0.2",
+        *SMALL,
+    ]
     assert sptlab.train("segment", *overrides).metrics["f1"] > 0.7  # one label for all has 0.33
 
 
@@ -58,14 +81,33 @@ def test_the_best_of_several_seeds_is_kept():
     assert learn(tracks, 2, [*overrides, "model.seeds=2"])[1].merit == max(each)
 
 
+@pytest.mark.parametrize("labelled", [True, False])
+def test_a_recording_is_learnt_without_labels_and_scored_by_any(labelled):
+    rng, tracks = np.random.default_rng(0), []
+    for track in range(100):
+        frame = np.arange(rng.integers(20, 60))
+        fast = (frame // 25 + track) % 2
+        x, y = np.cumsum(rng.normal(size=(2, len(frame))) * (0.1 + 0.4 * fast), axis=1)
+        state = np.where(frame % 7, fast, np.nan)
+        tracks.append(
+            pd.DataFrame({"track": track, "frame": frame, "x": x, "y": y, "state": state})
+        )
+    pd.concat(tracks).drop(columns=[] if labelled else "state").to_csv("cell.csv", index=False)
+    run = sptlab.train("segment", "data=recorded", "data.path=cell.csv", "trainer.max_steps=20")
+    assert run.metrics["states"] == 2 and ("f1" in run.metrics) == labelled
+    assert not labelled or run.metrics["f1"] > 0.95
+    assert sptlab.evaluate(run).metrics == run.metrics
+
+
 def test_a_data_set_of_windows_is_refused():
-    with pytest.raises(SptlabError, match="sptlab analyze segment"):
+    with pytest.raises(SptlabError, match="whole tracks"):
         sptlab.train("segment", "data=fbm", "baselines.kmeans_log_msd=null")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("data", "target"), [("slow_fast", 0.985), ("fbm_regimes", 0.93), ("mode_switch", 0.95)]
+    ("data", "target"),
+    [("slow_fast", 0.987), ("fbm_regimes", 0.996), ("mode_switch", 0.957), ("same_steps", 0.97)],
 )
 def test_the_default_meets_its_target(data, target):
     f1 = [sptlab.train("segment", f"data={data}", f"seed={s}").metrics["f1"] for s in range(5)]

@@ -1,139 +1,91 @@
-"""`analyze segment`: learn or load states of motion, label every point, and tabulate the states."""
+"""`analyze segment`: learn or load states of motion, label every point, and tabulate the states.
+
+All the files share one set of states, so that they can be compared.
+"""
 
 from dataclasses import replace
+from importlib.resources import files
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import yaml
 
-from sptlab.analysis.camera import camera_estimates
+from sptlab.analysis.camera import camera_estimates, fit_cameras
 from sptlab.analysis.result import Estimate, Findings, blank, fill
 from sptlab.analysis.survey import Survey
 from sptlab.errors import SptlabError
-from sptlab.methods.segment import plots
-from sptlab.methods.segment.autoregressive_hmm import doubts
-from sptlab.methods.segment.model import Segmentation
+from sptlab.methods.segment import features, plots, tables
+from sptlab.methods.segment.model import HmmFinder, Labels, Segmentation
 from sptlab.methods.segment.paper_recipe import CosineFinder
+from sptlab.methods.segment.search import doubts
 from sptlab.methods.segment.settings import Settings
-from sptlab.methods.segment.tables import segment_table, shares, state_table, transition_table
+from sptlab.methods.segment.windows import fitting_window
+from sptlab.stats.acquisition import Acquisition
+from sptlab.stats.camera import CameraFit
 from sptlab.stats.rolling import rolling_sigma
-from sptlab.stats.segments import NO_STATE, camera_of, segments
+from sptlab.stats.segments import NO_STATE, Switches, segments
 from sptlab.tracks import AXES, Tracks
+
+WINDOW = 30  # points, unless the tracks are short
+EXPERIMENTS = {"default": "segment", "paper": "paper/segment", "compact": "segment_compact"}
 
 
 def run(survey: Survey, settings: Settings) -> Findings:
+    """Segment the usable tracks of a survey."""
     every = survey.tracks
     if not survey.usable.any():
         raise SptlabError(f"No track can be segmented; the first is skipped: {survey.skipped[0]}.")
-    tracks, points = every.select(survey.usable), np.flatnonzero(survey.usable[every.owner])
+    used = survey.usable
+    tracks, points = every[used], np.flatnonzero(used[every.owner])
     source = tracks.sources[tracks.source[0]]
-    known_camera = settings.known_camera(source)
-    model, criteria = obtain(tracks, settings)
+    settings.known_camera(source)  # refuses a wrong one before anything is trained
+    model, criteria = obtain_model(tracks, settings)
     labels = model.label(tracks)
     stays, inside = segments(tracks, labels.state)
     if not len(stays):
         raise SptlabError("No point of these tracks is in a state of the model.")
-    state = labels.state[inside[stays.offsets[:-1]]]
-    camera = camera_of(stays, *known_camera)
-    switches = model.switches(tracks, labels)
+    camera = _common_camera(stays, settings, survey.notes)
 
     values = {"state": np.where(labels.state == NO_STATE, np.nan, labels.state)}
     values |= {"confidence": labels.confidence} | _denoised(model, tracks, camera.best.noise)
     per_point = blank(len(every.frames), *values)
     fill(per_point, points, values)
-    per_track = shares(every.owner, len(every), per_point["state"], model.count)
+    per_track = tables.shares(every.owner, len(every), per_point["state"], model.count)
+    per_point["state"] = pd.array(per_point["state"], dtype="Int64")
     survey.skip(np.isnan(per_track["share_0"]), "no point has a state")
-    by_file = shares(tracks.source[tracks.owner], len(tracks.sources), labels.state, model.count)
-    tables = {
-        "states": state_table(tracks, labels, switches, camera),
-        "transitions": transition_table(switches, tracks.dt[0]),
-        "files": pd.DataFrame({"file": [source.name for source in tracks.sources]} | by_file),
-        "segments": segment_table(stays, state, labels.confidence[inside]),
-    }
-    time = tracks.time_unit
-    shown = {
-        "states": f"States, from slow to fast (D in {tracks.unit}²/{time}, dwell in {time})",
-        "transitions": f"Transitions (rate per {time})",
-        "files": "Share of each state, by file",
-    }
-    if criteria is not None:
-        tables["criteria"], shown["criteria"] = criteria, "The number of states"
+
+    result = _tables(model, tracks, labels, camera)
+    result |= {} if criteria is None else {"criteria": criteria}
     tested = criteria is not None and "verdict" in criteria
-    survey.notes[:0] = against = doubts(criteria, model.count) if tested else []
-    if isinstance(model.finder, CosineFinder) and model.count > 1:
-        survey.notes.append(
-            "The published recipe finds as many states as it is asked for, even in diffusion, "
-            "and sorting windows makes their D and alpha differ. The default recipe tests them."
-        )
-    if missing := len(tracks.frames) - len(inside):
-        survey.notes.append(
-            f"{missing} of {len(tracks.frames)} points have no state: they are masked, in a state "
-            "that was left out, or in no whole window. Shares are of the other points."
-        )
+    survey.notes[:0] = against = doubts(result["criteria"]) if tested else []
+    survey.notes += _notes(model, labels, result["states"])
     chosen = tested and not settings.states
     origin = "as many as the tracks can tell apart" if chosen else "as given or saved"
     origin += "; in doubt, see the notes" * bool(against)
-    per_point["state"] = pd.array(per_point["state"], dtype="Int64")
+    state = labels.state[inside[stays.offsets[:-1]]]
     return Findings(
         title="States of motion",
         estimates=[
             Estimate("states", f"number of states, {origin}", model.count),
-            *(e for row in tables["states"].to_dict("records") for e in _headline(row, tracks)),
+            *(e for row in result["states"].to_dict("records") for e in _headline(row, tracks)),
             *camera_estimates(camera, source, tracks.unit),
         ],
         per_track=per_track,
         per_point=per_point,
-        summary={"states": model.count, "window": model.network.architecture.window},
-        tables=tables,
-        shown=shown,
-        plots=plots.describe(model, tracks, values, stays, state, tables),
+        summary={"states": model.count, "window": model.window, "labelled_by": model.labelled_by},
+        tables=result,
+        shown={name: title for name, title in _titles(tracks).items() if name in result},
+        plots=plots.describe(model, tracks, values, stays, state, result),
         save_model=model.save,
+        estimates_of=lambda rows: _estimates_of(tracks, rows[used], labels, model.count, camera),
     )
 
 
-def _denoised(model: Segmentation, tracks: Tracks, noise: float) -> dict[str, np.ndarray]:
-    """The denoised series, the channels that were read, and the local size of what was removed."""
-    denoised = model.denoise(tracks, noise)
-    channels = {name: tracks.channels[name] for name in model.network.channels}
-    raw = dict(zip(AXES, tracks.positions.T, strict=False)) | channels
-    columns = channels | {f"{name}_denoised": values for name, values in denoised.items()}
-    alike = [name for name in denoised if name not in channels] or list(denoised)  # one unit
-    if alike:
-        residual = np.stack([raw[name] - denoised[name] for name in alike], axis=1)
-        columns["residual_sigma"] = rolling_sigma(
-            tracks, residual, model.network.architecture.window
-        )
-    return columns
-
-
-def _headline(row: dict, tracks: Tracks) -> list[Estimate]:
-    k, time = row["state"], tracks.time_unit
-    kinds = {
-        "share": ("share of the labelled points", ""),
-        "D": ("slope of the MSD at lags 1 to 10", f"{tracks.unit}²/{time}"),
-        "alpha": ("MSD ∝ time^alpha", ""),
-        "dwell": ("mean stay", time),
-    }
-    return [
-        Estimate(
-            f"{name}_{k}",
-            f"state {k}: {meaning}",
-            row[name],
-            (row[f"{name}_q05"], row[f"{name}_q95"]) if f"{name}_q05" in row else None,
-            unit,
-        )
-        for name, (meaning, unit) in kinds.items()
-        if name != "dwell" or np.isfinite(row["dwell_q05"])
-    ]
-
-
-WINDOWS = range(30, 3, -1)
-EXPERIMENTS = {"default": "segment", "paper": "paper/segment", "compact": "segment_compact"}
-
-
-def obtain(tracks: Tracks, settings: Settings) -> tuple[Segmentation, pd.DataFrame | None]:
-    """The model, and the evidence on the number of states if they were looked for."""
+def obtain_model(tracks: Tracks, settings: Settings) -> tuple[Segmentation, pd.DataFrame | None]:
+    """A new model or an earlier one, and the evidence on its states if they were looked for."""
     if settings.weights is None:
-        return _train(tracks, settings)
+        return _learn(tracks, settings)
     model = Segmentation.load(settings.weights.expanduser())
     named = settings.drop or settings.recluster or []
     if max(named, default=0) >= model.count:
@@ -152,8 +104,16 @@ def obtain(tracks: Tracks, settings: Settings) -> tuple[Segmentation, pd.DataFra
     return model, found.criteria
 
 
-def _train(tracks: Tracks, settings: Settings) -> tuple[Segmentation, pd.DataFrame]:
-    from sptlab.methods.segment.estimator import learn
+def _learn(tracks: Tracks, settings: Settings) -> tuple[Segmentation, pd.DataFrame]:
+    window = settings.window or fitting_window(tracks, 1 if settings.published else 2, WINDOW)
+    if settings.recipe == "hmm":
+        config = files("sptlab.conf").joinpath("model/autoregressive_hmm.yaml").read_bytes()
+        finder = HmmFinder.parse(yaml.safe_load(config)["finder"] | {"window": window})
+        model = Segmentation(None, finder, Acquisition.of(tracks))
+        model, found = model.with_states(tracks, settings.states, settings.seed)
+        return model, found.criteria
+
+    from sptlab.methods.segment.estimator import learn  # it imports Lightning
 
     given = {
         "experiment": EXPERIMENTS[settings.recipe],
@@ -162,19 +122,128 @@ def _train(tracks: Tracks, settings: Settings) -> tuple[Segmentation, pd.DataFra
         "trainer.max_steps": settings.trainer and settings.trainer.max_steps,
     }
     network = settings.model_dump(include={"channels", "positions"}, exclude_none=True)
-    network["window"] = settings.window or _window(tracks, 2 if settings.recipe == "default" else 1)
     model, found = learn(
         tracks,
         settings.states,
         [f"{key}={value}" for key, value in given.items() if value is not None],
-        network=network,
+        shorten=settings.recipe == "default" and not settings.trainer,
+        network=network | {"window": window},
         finder=settings.model_dump(include={"mask"}, exclude_none=True),
     )
     return model, found.criteria
 
 
-def _window(tracks: Tracks, in_a_row: int) -> int:
-    """The longest with which half of the points lie in gap-free stretches of enough windows."""
-    stretches = np.bincount(np.cumsum(tracks.run_length == 0))
-    typical = np.quantile(stretches, 0.5, weights=stretches, method="inverted_cdf")
-    return next((window for window in WINDOWS if in_a_row * window <= typical), WINDOWS[-1])
+def _common_camera(stays: Tracks, settings: Settings, notes: list[str]) -> CameraFit:
+    """One camera for all files, from stretches that each hold one kind of motion."""
+    source = stays.sources[stays.source[0]]
+    if stays.source[-1] != stays.source[0]:
+        source = replace(source, name="the files together")
+    pooled = replace(stays, sources=(source,), source=np.zeros_like(stays.source))
+    return fit_cameras(pooled, settings, notes)[0]
+
+
+def _denoised(model: Segmentation, tracks: Tracks, noise: float) -> dict[str, np.ndarray]:
+    """The denoised series, the channels that were read, and the local size of what was removed."""
+    denoised = model.denoise(tracks, noise)
+    channels = {name: tracks.channels[name] for name in model.channels}
+    raw = dict(zip(AXES, tracks.positions.T, strict=False)) | channels
+    columns = channels | {f"{name}_denoised": values for name, values in denoised.items()}
+    alike = [name for name in denoised if name not in channels] or list(denoised)  # one unit
+    if alike:
+        residual = np.stack([raw[name] - denoised[name] for name in alike], axis=1)
+        columns["residual_sigma"] = rolling_sigma(tracks, residual, model.window)
+    return columns
+
+
+def _tables(
+    model: Segmentation, tracks: Tracks, labels: Labels, camera: CameraFit
+) -> dict[str, pd.DataFrame]:
+    stays, inside = segments(tracks, labels.state)
+    state, switches = labels.state[inside], model.switches(tracks, labels)
+    dwells = tables.dwell_times(tracks, switches)
+    file = tracks.source[tracks.owner]
+    by_file = tables.shares(file, len(tracks.sources), labels.state, model.count)
+    result = {
+        "states": tables.state_table(tracks, labels, dwells, camera),
+        "transitions": tables.transition_table(switches, dwells, tracks.dt[0]),
+        "files": pd.DataFrame({"file": [source.name for source in tracks.sources]} | by_file),
+        "segments": tables.segment_table(
+            stays, state[stays.offsets[:-1]], labels.confidence[inside]
+        ),
+    }
+    if model.count > 1:
+        measures = features.motion_features(stays, state) if model.reads_positions else []
+        measures += [f for name in model.channels for f in features.channel_features(stays, name)]
+        result["features"] = features.feature_table(measures, state, model.count)
+    return result
+
+
+def _titles(tracks: Tracks) -> dict[str, str]:
+    time = tracks.time_unit
+    return {
+        "states": f"States, from slow to fast (D in {tracks.unit}²/{time}, dwell in {time})",
+        "features": f"What tells the states apart (step_length in {tracks.unit})",
+        "transitions": f"Transitions (rate per {time})",
+        "files": "Share of the points in each state, by file",
+        "criteria": "The number of states",
+    }
+
+
+def _notes(model: Segmentation, labels: Labels, states: pd.DataFrame) -> list[str]:
+    notes = []
+    if model.count > 1:
+        notes.append(
+            "The shares count points, not molecules. Slow molecules stay in focus longer and give "
+            "more points, so a share is no bound fraction; `analyze populations` gives that."
+        )
+    if isinstance(model.finder, CosineFinder) and model.count > 1:
+        notes.append(
+            "The published recipe finds as many states as it is asked for, even in diffusion, "
+            "and sorting windows makes their D and alpha differ. The default recipe tests them."
+        )
+    for state in states["state"][states["dwell"].isna() & states["dwell_q05"].notna()]:
+        notes.append(
+            f"The tracks are too short to show how long state {state} lasts. Its mean stay is "
+            "given as a lower bound."
+        )
+    if missing := np.count_nonzero(labels.state == NO_STATE):
+        notes.append(
+            f"{missing} of {len(labels.state)} points have no state: they are masked, lack a "
+            "channel, are in a state that was left out, or are in no whole window. Shares are of "
+            "the other points."
+        )
+    return notes
+
+
+def _estimates_of(
+    tracks: Tracks, rows: np.ndarray, labels: Labels, count: int, camera: CameraFit
+) -> list[Estimate]:
+    """The estimates of the tracks in a mask, such as one movie's, under the states of all."""
+    points = rows[tracks.owner]
+    part, own = tracks[rows], Labels(labels.state[points], labels.confidence[points])
+    if (own.state == NO_STATE).all():
+        return []
+    dwells = tables.dwell_times(part, Switches.of(part, own.state, count))
+    states = tables.state_table(part, own, dwells, camera)
+    return [e for row in states.to_dict("records") for e in _headline(row, part)]
+
+
+def _headline(row: dict[Any, Any], tracks: Tracks) -> list[Estimate]:
+    k, time = row["state"], tracks.time_unit
+    kinds = {
+        "share": ("share of the labelled points, not of the molecules", ""),
+        "D": ("slope of the MSD at lags 1 to 10", f"{tracks.unit}²/{time}"),
+        "alpha": ("MSD ∝ time^alpha", ""),
+        "dwell": ("mean stay" + ", a lower bound only" * bool(np.isnan(row["dwell"])), time),
+    }
+    return [
+        Estimate(
+            f"{name}_{k}",
+            f"state {k}: {meaning}",
+            row[name],
+            (row[f"{name}_q05"], row[f"{name}_q95"]),
+            unit,
+        )
+        for name, (meaning, unit) in kinds.items()
+        if name != "dwell" or np.isfinite(row["dwell_q05"])
+    ]

@@ -1,304 +1,224 @@
-"""The autoregressive hidden Markov model (HMM): states of motion, their dwell times and number."""
+"""The emissions of the autoregressive HMM: a linear law of motion for each state.
 
-from collections.abc import Callable
+    step = Σ coefficient[lag] · (x[t] - x[t - lag]) + a Student-t innovation
+
+One set of coefficients serves every axis, so the law is blind to shift and rotation. It covers
+diffusion, confinement, drift, blur and localisation error without naming any of them. A step is
+predicted from the lags that reach back no further than the last switch, gap or start of a track.
+Their number is its order, which is the stage of the hidden Markov chain.
+"""
+
 from dataclasses import dataclass, replace
-from functools import cache, partial
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Self
 
+import numba
 import numpy as np
-import pandas as pd
-from pydantic import Field, PositiveFloat, PositiveInt
-from scipy.interpolate import CubicSpline
-from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import gammaln
 
-from sptlab.methods.segment.autoregression import ArEmissions
-from sptlab.methods.segment.finder import Embedding, Finder, Found, States, embed
-from sptlab.methods.segment.network import MsdVae
-from sptlab.options import Options
-from sptlab.parallel import in_threads, progress
-from sptlab.stats.hmm import Chain, Fit, Posterior, baum_welch
-from sptlab.stats.segments import Switches, blocks, slow_to_fast
-from sptlab.tracks import AXES, Tracks
+from sptlab.tracks import Tracks
 
-BLOCK, MARGIN = 100_000, 10_000  # points labelled at a time, and those read on either side
-CLUSTERED = 30_000  # windows; neighbours are nearly the same, so more would add only work
-NOISE_SHARES = (0.0, 0.5, 0.75, 0.9)  # of the lowest point of the spectra; tried for a spread of D
-SOUND, NO_GAIN = "borne out", "no better than fewer states"
+Array = np.ndarray
 
-
-class HmmOptions(Options):
-    lags: list[PositiveInt] = Field(min_length=1)  # that a law of motion looks back over
-    freedom: PositiveFloat
-    lighter_tails: list[PositiveFloat]
-    shortest_stay: PositiveInt  # frames
-    trial_iterations: PositiveInt  # of each start, after which the better one goes on
-    iterations: PositiveInt
-    tolerance: PositiveFloat  # nats
-    final_iterations: PositiveInt  # for the states that are kept, so that no seed shows in them
-    final_tolerance: PositiveFloat
-    fine_clusters: PositiveInt  # among which a rare state is looked for
-    most_states: PositiveInt
-    least_dwell: PositiveFloat  # frames
-    least_confidence: float = Field(ge=0, le=1)
+VALUES_PER_COEFFICIENT = 20  # with fewer, an order repeats the one below
+FLOOR = 1e-8  # of the mean squared step: the least variance, for motion with no randomness
+SHIFT = np.exp(-1j * np.pi * (np.arange(512) + 0.5) / 512)  # a frame's delay, by frequency
+NEGLIGIBLE = 1e-5  # a probability that is not worth a term in a sum
 
 
 @dataclass(frozen=True)
-class AutoregressiveHmm:
-    laws: ArEmissions
-    chain: Chain
+class ArEmissions:
+    """Each state's linear law of motion, at each order.
 
-    def posterior(self, tracks: Tracks) -> Posterior:
-        return self.chain.posterior(self.laws.log_density(tracks), tracks, self.laws.stages)
-
-    def probability(self, tracks: Tracks) -> np.ndarray:
-        """Of each state at each point, (points, states)."""
-        return _by_block(lambda part: self.posterior(part).probability, tracks)
-
-    def denoise(self, tracks: Tracks, noise: float) -> np.ndarray:
-        return _by_block(lambda t: self.laws.denoise(t, self.posterior(t).by_stage, noise), tracks)
-
-    def fitted(self, tracks: Tracks, iterations: int, tolerance: float) -> Fit[ArEmissions]:
-        return baum_welch(
-            tracks,
-            self.laws,
-            self.chain,
-            lambda laws: laws.log_density(tracks),
-            lambda laws, weights: laws.refit(tracks, weights),
-            iterations,
-            tolerance,
-            self.laws.stages,
-        )
-
-    def adapted(self, tracks: Tracks, plan: HmmOptions) -> Fit[ArEmissions]:
-        """The same laws, with the shares and dwell times of these tracks."""
-        laws, density = self.laws, self.laws.log_density(tracks)
-        settings = plan.iterations, plan.tolerance, laws.stages
-        return baum_welch(tracks, laws, self.chain, lambda _: density, lambda *_: laws, *settings)
-
-    def single_state(self, tracks: Tracks) -> float:
-        """The log likelihood under one state of the tracks' own, with laws of this kind."""
-        own = ArEmissions.guess(
-            tracks, np.ones((len(tracks.frames), 1)), self.laws.lags, self.laws.freedom
-        )
-        return (
-            AutoregressiveHmm(own, Chain.sticky(1, 1)).fitted(tracks, 3, 0).posterior.log_likelihood
-        )
-
-    def switches(self, tracks: Tracks, plan: HmmOptions) -> Switches:
-        """Expected counts, which include the visits that are too unsure to show in the labels.
-
-        Tails heavier than the tracks' own discount evidence, and would make dwell times long.
-        """
-        best = self.adapted(tracks, plan)
-        for freedom in plan.lighter_tails:
-            laws = replace(best.law, freedom=freedom).refit(tracks, best.posterior.by_stage)
-            fit = AutoregressiveHmm(laws, best.chain).fitted(
-                tracks, plan.trial_iterations, plan.tolerance
-            )
-            if fit.posterior.log_likelihood < best.posterior.log_likelihood:
-                break
-            best = fit
-        counts, step = best.posterior.switches, 0.1
-        beside = (
-            AutoregressiveHmm(best.law, best.chain.hastened(np.exp(s))) for s in (step, -step)
-        )
-        drops = [best.posterior.log_likelihood - k.posterior(tracks).log_likelihood for k in beside]
-        # Were the states seen, the curvature in the log rate would be the number of switches.
-        seen = sum(drops) / step**2 / max(counts.sum() - counts.trace(), 1)
-        certainty = float(np.clip(seen, 0.01, 1))
-        return Switches(np.pad(counts, ((0, 0), (0, 1))), certainty, self.chain.shortest - 1)
-
-    def select(self, states: np.ndarray) -> Self:
-        start, transition = self.chain.start[states], self.chain.transition[np.ix_(states, states)]
-        chain = Chain(start, transition, self.chain.shortest)
-        return type(self)(self.laws.select(states), chain)
-
-
-def _by_block(per_point: Callable[[Tracks], np.ndarray], tracks: Tracks) -> np.ndarray:
-    parts = blocks(tracks, BLOCK, MARGIN)
-    return np.vstack([*in_threads(lambda block: per_point(block[0])[block[1]], parts)])
-
-
-def find_states(
-    tracks: Tracks, embedding: Embedding, states: int | None, plan: HmmOptions, seed: int
-) -> tuple[AutoregressiveHmm, pd.DataFrame]:
-    """The states from slow to fast, and a row of evidence for each number of states tried."""
-
-    def guess(probability: np.ndarray) -> ArEmissions:
-        return ArEmissions.guess(tracks, probability, np.unique(plan.lags), plan.freedom)
-
-    def fit(laws: ArEmissions, iterations: int, chain: Chain | None = None) -> Fit[ArEmissions]:
-        chain = chain or Chain.sticky(len(laws.variance), 10 * embedding.window, plan.shortest_stay)
-        return AutoregressiveHmm(laws, chain).fitted(tracks, iterations, plan.tolerance)
-
-    best = fit(guess(np.ones((len(tracks.frames), 1))), plan.iterations)
-    fine = guess(embedding.clusters(tracks, plan.fine_clusters, seed))
-    rows, found = [_evidence(tracks, best)], [AutoregressiveHmm(best.law, best.chain)]
-    for count in progress(range(2, (states or plan.most_states) + 1), "states"):
-        starts = guess(embedding.clusters(tracks, count, seed)), _with_rare(tracks, best, fine)
-        trials = in_threads(partial(fit, iterations=plan.trial_iterations), starts)
-        best = max(trials, key=lambda one: one.posterior.log_likelihood)
-        best = fit(best.law, plan.iterations, best.chain)
-        rows.append(_evidence(tracks, best))
-        found.append(AutoregressiveHmm(best.law, best.chain))
-        if not states and rows[-1]["bic"] > rows[-2]["bic"]:
-            break
-    table = pd.DataFrame(rows)
-    table["verdict"] = _verdicts(table, cache(lambda k: _with_spread(tracks, found[k])), plan)
-    kept = found[(states or table["states"][table["verdict"] == SOUND].max()) - 1]
-    best = kept.fitted(tracks, plan.final_iterations, plan.final_tolerance)
-    order = slow_to_fast(tracks, best.posterior.probability, max(embedding.window // 3, 1))
-    return AutoregressiveHmm(best.law, best.chain).select(order), table
-
-
-def doubts(table: pd.DataFrame, states: int) -> list[str]:
-    """What the evidence of `find_states` says against so many states."""
-    verdict, more = table["verdict"][states - 1], table[table["states"] > states]
-    if verdict != SOUND:
-        return [
-            f"The tracks do not bear out {states} states: {verdict}. Differences among these "
-            "states may come from the sorting alone. Leave out states= to have the number chosen."
-        ]
-    return [
-        f"{row.states} states fit the steps better than {states}, but were not taken: "
-        f"{row.verdict}. The motion varies more than the states show; states={row.states} "
-        "forces them."
-        for row in more[more["verdict"] != NO_GAIN].head(1).itertuples()
-    ]
-
-
-def _with_rare(tracks: Tracks, fit: Fit[ArEmissions], fine: ArEmissions) -> ArEmissions:
-    """The fitted states and one more: the fine cluster that best explains some stretches."""
-    known = np.sum(fit.law.log_density(tracks)[..., -1] * fit.posterior.probability, axis=1)
-    edges = np.arange(0, len(known), len(fit.law.stages))
-    gains = [
-        np.add.reduceat(fine.select([k]).log_density(tracks)[:, 0, -1] - known, edges)
-        for k in range(len(fine.variance))
-    ]
-    # Entering and leaving a state costs a few nats, which chance alone seldom repays.
-    added = fine.select([np.argmax(np.sum(np.logaddexp(0, np.array(gains) - 4), axis=1))])
-    return replace(
-        added,
-        coefficients=np.vstack([fit.law.coefficients, added.coefficients]),
-        variance=np.vstack([fit.law.variance, added.variance]),
-    )
-
-
-def _with_spread(tracks: Tracks, kinetics: AutoregressiveHmm) -> float:
-    """The log likelihood of these states if mobility is log-normal among the tracks.
-
-    The localisation error does not scale with it, so slow tracks have another law than fast ones.
+    Point t stands for the step that ends at it. Weights are (points, states, orders).
     """
-    if len(tracks) < 3:
-        return -np.inf
-    laws, best = kinetics.laws, -np.inf
-    nodes = np.linspace(-4, 4, 13)
-    for noise in laws.spectrum().min() * np.array(NOISE_SHARES):
-        each = (replace(kinetics, laws=laws.scaled(np.exp(node), noise)) for node in nodes)
-        by_track = in_threads(lambda one: one.posterior(tracks).by_track, each)
-        likelihood = _log_normal(nodes, np.array([*by_track]))
-        if likelihood < best:
-            break
-        best = likelihood
-    return best
 
+    lags: Array
+    coefficients: Array  # (states, orders, lags)
+    variance: Array  # (states, orders): the innovation's squared scale on each axis
+    dof: float  # the innovation's degrees of freedom; heavy tails forgive a stray point
 
-def _log_normal(nodes: np.ndarray, each: np.ndarray) -> float:
-    """Sum log likelihoods, (log scales, tracks), over the normal distribution that fits best."""
-    scales = np.linspace(nodes[0], nodes[-1], 401)
-    curves = CubicSpline(nodes, each)(scales)
-    peaks = curves.max(axis=0)
-    likelihood = np.exp((curves - peaks).clip(-200))
+    @classmethod
+    def guess(cls, tracks: Tracks, probability: Array, lags: Array, dof: float) -> Self:
+        """Least squares, from each point's `probability` of each state, (points, states)."""
+        shape = probability.shape[1], len(lags) + 1
+        flat = cls(lags, np.zeros((*shape, len(lags))), np.full(shape, np.inf), dof)
+        return flat.refit(tracks, probability[..., None] * np.eye(shape[1])[-1])
 
-    def loss(normal: np.ndarray) -> float:
-        prior = np.exp(log_softmax(-(((scales - normal[0]) / normal[1]) ** 2) / 2))
-        return -np.log(prior @ likelihood).sum()
+    @property
+    def stages(self) -> Array:
+        """The order at each age of a state."""
+        return np.searchsorted(self.lags, np.arange(self.lags[-1] + 1), "right")
 
-    best = minimize(loss, [0, 0.5], method="Nelder-Mead", bounds=[(-5, 5), (0.01, 5)])
-    return peaks.sum() - best.fun
-
-
-def _evidence(tracks: Tracks, fit: Fit[ArEmissions]) -> dict[str, Any]:
-    probability, (states, orders) = fit.posterior.probability, fit.law.variance.shape
-    parameters = states * orders + states**2 - 1
-    steps = np.count_nonzero(tracks.run_length)
-    leaving = 1 - np.diag(fit.chain.transition)
-    return {
-        "states": states,
-        "parameters": parameters,
-        "log_likelihood": fit.posterior.log_likelihood,
-        "bic": parameters * np.log(steps) - 2 * fit.posterior.log_likelihood,
-        "shortest_dwell_frames": fit.chain.shortest - 1 + 1 / leaving.max()
-        if states > 1
-        else np.nan,
-        "lowest_confidence": np.min(np.sum(probability**2, axis=0) / probability.sum(axis=0)),
-    }
-
-
-def _verdicts(table: pd.DataFrame, rival: Callable[[int], float], plan: HmmOptions) -> np.ndarray:
-    """`rival` gives the log likelihood of a row's states with a spread of D."""
-    faults = {
-        NO_GAIN: table["bic"] > table["bic"].cummin(),
-        "a state is too brief": table["shortest_dwell_frames"] < plan.least_dwell,
-        "frames cannot be told apart": table["lowest_confidence"] < plan.least_confidence,
-    }
-    verdicts = np.select(list(faults.values()), list(faults), SOUND).astype(object)
-    for row in np.flatnonzero(verdicts == SOUND):
-        fair = table["log_likelihood"][row] - table["parameters"][row] + table["parameters"]
-        if any(rival(fewer) > fair[fewer] for fewer in range(row)):
-            verdicts[row] = "no better than fewer states whose D varies among tracks"
-    return verdicts
-
-
-class ChainFinder(Finder, HmmOptions):
-    kind: Literal["chain"]
-    network: ClassVar = MsdVae
-    positive: ClassVar = ("variance", "start", "transition")
-
-    def shapes(self, network: MsdVae, count: int) -> dict[str, tuple[int, ...]]:
-        lags = len(set(self.lags))
-        return {
-            "coefficients": (count, lags + 1, lags),
-            "variance": (count, lags + 1),
-            "start": (count,),
-            "transition": (count, count),
-        }
-
-    def kinetics(self, states: States) -> AutoregressiveHmm:
-        laws = ArEmissions(
-            np.unique(self.lags), states["coefficients"], states["variance"], self.freedom
+    def refit(self, tracks: Tracks, weights: Array) -> Self:
+        """One step of reweighted least squares. A step counts for its own order and all below."""
+        sums = _moments(*self._arguments(tracks), weights)
+        moments, counts = (np.cumsum(v[:, ::-1], axis=1)[:, ::-1] for v in sums)
+        counts = counts * tracks.dims
+        pooled = moments[:, 0, 0, 0].sum() / counts[:, 0].sum()
+        floor = max(FLOOR * pooled, _rounding(tracks))
+        coefficients, variance = (
+            np.zeros_like(self.coefficients),
+            np.full(counts.shape, max(pooled, floor)),
         )
-        return AutoregressiveHmm(
-            laws, Chain(states["start"], states["transition"], self.shortest_stay)
-        )
+        for state, n in np.ndindex(counts.shape):
+            if counts[state, n] >= VALUES_PER_COEFFICIENT * (n + 1):
+                mean = moments[state, n, : n + 1, : n + 1] / counts[state, n]
+                best = np.linalg.solve(
+                    mean[1:, 1:] + FLOOR * max(pooled, floor) * np.eye(n), mean[0, 1:]
+                )
+                coefficients[state, n:, :n] = best
+                variance[state, n:] = max(mean[0, 0] - best @ mean[0, 1:], floor)
+        return replace(self, coefficients=coefficients, variance=variance)
 
-    def find(self, network: MsdVae, tracks: Tracks, count: int | None, seed: int) -> Found:
-        found, table = find_states(tracks, embed(network, tracks, CLUSTERED), count, self, seed)
-        return Found(
-            _arrays(found.laws, found.chain), table, -table["bic"][len(found.chain.start) - 1]
-        )
+    def log_density(self, tracks: Tracks) -> Array:
+        """The log density of each step, (points, states, orders); 0 where no step ends."""
+        dims, nu = tracks.dims, self.dof
+        norm = gammaln((nu + dims) / 2) - gammaln(nu / 2)
+        peak = norm - dims / 2 * np.log(nu * np.pi * self.variance)
+        density = _surprise(*self._arguments(tracks))
+        np.log(density, out=density)
+        density *= -(nu + dims) / 2
+        by_order = peak[:, np.minimum.outer(*[np.arange(peak.shape[1])] * 2)].swapaxes(0, 1)
+        density += np.vstack([by_order, 0 * peak[None]])[self._reach(tracks)]
+        return density
 
-    def adapted(self, states: States, tracks: Tracks, refit: bool) -> tuple[States, float]:
-        """The states, with these tracks' shares and dwell times if `refit`; and their misfit."""
-        kinetics = self.kinetics(states)
-        fit = kinetics.adapted(tracks, self) if refit else kinetics.fitted(tracks, 0, 0)
-        misfit = kinetics.single_state(tracks) - fit.posterior.log_likelihood
-        return _arrays(fit.law, fit.chain), misfit
+    def spectrum(self) -> Array:
+        """The power spectrum of the positions in each state, at the frequencies of SHIFT."""
+        past = self.coefficients[:, -1] @ (1 - SHIFT ** self.lags[:, None])
+        return self.variance[:, -1:] / np.abs(1 - SHIFT - SHIFT * past).clip(1e-9) ** 2
 
-    def probability(self, network: MsdVae, states: States, tracks: Tracks) -> np.ndarray:
-        return self.kinetics(states).probability(tracks)
+    def scaled(self, motion: float, error: float, noise: float) -> Self:
+        """The laws with `motion` times the MSD and `error` times the white noise of the positions.
 
-    def denoise(
-        self, network: MsdVae, states: States, tracks: Tracks, noise: float
-    ) -> dict[str, np.ndarray]:
-        return dict(zip(AXES, self.kinetics(states).denoise(tracks, noise).T, strict=False))
+        `noise` is the variance of that noise now. The laws solve the Yule-Walker equations.
+        """
+        steps = (motion * (self.spectrum() - noise) + error * noise) * np.abs(1 - SHIFT) ** 2
+        age = np.arange(self.lags[-1] + 1)
+        covariance = (steps @ (SHIFT[:, None] ** age).real / len(SHIFT))[:, abs(age - age[:, None])]
+        terms = np.vstack([age == 0, (age > 0) & (age <= self.lags[:, None])])
+        coefficients, variance = np.zeros_like(self.coefficients), np.empty_like(self.variance)
+        for state, n in np.ndindex(variance.shape):
+            mean = terms[: n + 1] @ covariance[state] @ terms[: n + 1].T
+            coefficients[state, n, :n] = best = np.linalg.solve(mean[1:, 1:], mean[0, 1:])
+            variance[state, n] = mean[0, 0] - best @ mean[0, 1:]
+        return replace(self, coefficients=coefficients, variance=variance)
+
+    def denoise(self, tracks: Tracks, weights: Array, noise: float) -> Array:
+        """Tweedie's formula: under white noise σ, the mean true position is x + σ² ∇ ln p(x)."""
+        # White noise is no higher than the lowest point of a state's spectrum.
+        ceiling = self.spectrum().min(axis=1) * (1 + 2 / self.dof)
+        pull = _pull(*self._arguments(tracks), weights, np.minimum(noise**2, ceiling))
+        return tracks.positions + pull
+
+    def select(self, states: Array | list) -> Self:
+        """The laws of some of the states."""
+        return replace(self, coefficients=self.coefficients[states], variance=self.variance[states])
+
+    def arrays(self) -> dict[str, Array]:
+        """What is saved of the laws."""
+        return {"coefficients": self.coefficients, "variance": self.variance}
+
+    def _reach(self, tracks: Tracks) -> Array:
+        """The highest order that each step has the history for; -1 where no step ends."""
+        return np.append(-1, self.stages)[np.minimum(tracks.run_length, self.lags[-1] + 1)]
+
+    def _arguments(self, tracks: Tracks) -> tuple[Array, Array, tuple]:
+        law = self.lags, self.coefficients, self.variance * self.dof, float(self.dof)
+        return np.ascontiguousarray(tracks.positions), self._reach(tracks), law
 
 
-def _arrays(laws: ArEmissions, chain: Chain) -> States:
-    return {
-        "coefficients": laws.coefficients,
-        "variance": laws.variance,
-        "start": chain.start,
-        "transition": chain.transition,
-    }
+def _rounding(tracks: Tracks) -> float:
+    """The variance that positions on a grid give a step. Resting on one node is then no state."""
+    sizes = np.abs(np.diff(tracks.positions, axis=0))
+    return np.min(sizes, where=sizes > 0, initial=sizes.max()) ** 2 / 6
+
+
+kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+
+
+@numba.njit(inline="always")
+def _gather(x: Array, lags: Array, t: Any, order: int, terms: Array) -> None:
+    """Fill `terms`, (dims, 1 + lags), with the step and the displacements that predict it."""
+    for axis in range(x.shape[1]):
+        terms[axis, 0] = x[t, axis] - x[t - 1, axis]
+        for n in range(order):
+            terms[axis, n + 1] = x[t - 1, axis] - x[t - 1 - lags[n], axis]
+
+
+@numba.njit(inline="always")
+def _innovation(terms: Array, coefficients: Array, state: int, order: int, error: Array) -> float:
+    """Fill `error`, (dims,), and return its squared length."""
+    total = 0.0
+    for axis in range(len(terms)):
+        value = terms[axis, 0]
+        for n in range(order):
+            value -= coefficients[state, order, n] * terms[axis, n + 1]
+        error[axis] = value
+        total += value * value
+    return total
+
+
+@kernel
+def _surprise(x: Array, reach: Array, law: tuple) -> Array:
+    """1 + the squared innovation over its width, which is the variance times its dof."""
+    lags, coefficients, width, _ = law
+    result = np.ones((len(x), *width.shape))
+    terms, error = np.empty((x.shape[1], len(lags) + 1)), np.empty(x.shape[1])
+    for t in np.flatnonzero(reach >= 0):
+        _gather(x, lags, t, reach[t], terms)
+        for k in range(len(width)):
+            for n in range(reach[t] + 1):
+                result[t, k, n] += _innovation(terms, coefficients, k, n, error) / width[k, n]
+            for n in range(reach[t] + 1, len(lags) + 1):
+                result[t, k, n] = result[t, k, reach[t]]
+    return result
+
+
+@kernel
+def _moments(x: Array, reach: Array, law: tuple, weights: Array) -> tuple[Array, Array]:
+    """Weighted products of the terms, and the weight of the steps, by state and order."""
+    lags, coefficients, width, nu = law
+    dims, size = x.shape[1], len(lags) + 1
+    moments, counts = np.zeros((len(width), size, size * size)), np.zeros(width.shape)
+    terms, error, products = np.zeros((dims, size)), np.empty(dims), np.empty(size * size)
+    for t in np.flatnonzero(reach >= 0):
+        _gather(x, lags, t, reach[t], terms)  # terms beyond an order are never read back
+        products[:] = 0
+        for axis in range(dims):
+            for i in range(size):
+                for j in range(size):
+                    products[i * size + j] += terms[axis, i] * terms[axis, j]
+        for k in range(len(width)):
+            for stage in range(size):
+                if weights[t, k, stage] > NEGLIGIBLE:
+                    n = min(stage, reach[t])
+                    surprise = 1 + _innovation(terms, coefficients, k, n, error) / width[k, n]
+                    weight = weights[t, k, stage] * (1 + dims / nu) / surprise
+                    counts[k, n] += weight
+                    for i in range(size * size):
+                        moments[k, n, i] += weight * products[i]
+    return moments.reshape(len(width), size, size, size), counts
+
+
+@kernel
+def _pull(x: Array, reach: Array, law: tuple, weights: Array, noise: Array) -> Array:
+    """The gradient of the log likelihood in the positions, times each state's `noise`."""
+    lags, coefficients, width, nu = law
+    dims, size, result = x.shape[1], len(lags) + 1, np.zeros_like(x)
+    terms, error = np.empty((dims, size)), np.empty(dims)
+    for t in np.flatnonzero(reach >= 0):
+        _gather(x, lags, t, reach[t], terms)
+        for k in range(len(width)):
+            for stage in range(size):
+                n = min(stage, reach[t])
+                if weights[t, k, stage] > NEGLIGIBLE:
+                    squared = _innovation(terms, coefficients, k, n, error)
+                    gain = weights[t, k, stage] * noise[k] * (nu + dims) / (width[k, n] + squared)
+                    for axis in range(dims):
+                        force = gain * error[axis]
+                        result[t, axis] -= force
+                        result[t - 1, axis] += force
+                        for i in range(n):
+                            result[t - 1, axis] += force * coefficients[k, n, i]
+                            result[t - 1 - lags[i], axis] -= force * coefficients[k, n, i]
+    return result

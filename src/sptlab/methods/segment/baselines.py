@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -18,9 +18,8 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances_argmin
 
 from sptlab.evaluation.base import Evaluator
-from sptlab.methods.segment.autoregressive_hmm import CLUSTERED
-from sptlab.methods.segment.estimator import SegmentEstimator
-from sptlab.methods.segment.paper_recipe import FIXED, over_windows
+from sptlab.methods.segment.estimator import SegmentEstimator, window_for
+from sptlab.methods.segment.windows import Feature, align, log_msd, msd, over_windows, step_lengths
 from sptlab.nn.base import Prediction
 from sptlab.options import Options
 from sptlab.simulate.steps import MODES, mode_steps
@@ -32,6 +31,15 @@ from sptlab.training.data import Data, whole, without_truth
 from sptlab.training.trainer import FitContext
 
 FILE = "baseline.safetensors"
+# What the k-means baselines cluster.
+FIXED: dict[str, Feature] = {
+    "raw": lambda path: align(path).flatten(1),
+    "velocity": step_lengths,
+    "msd": msd,
+    "log_msd": log_msd,
+}
+UNLABELLED = 2  # states of a baseline, where the data has no labels to count
+CLUSTERED = 30_000  # windows; neighbours are nearly the same, so more would add only work
 
 
 def _save(folder: Path, **arrays: np.ndarray) -> None:
@@ -40,9 +48,13 @@ def _save(folder: Path, **arrays: np.ndarray) -> None:
 
 
 class WindowKMeans:
-    """With a `denoiser`, it reads the tracks that this one gives back."""
+    """k-means on a fixed feature of rolling windows; a point takes its windows' commonest cluster.
+
+    With a `denoiser`, it reads the tracks that this one gives back.
+    """
 
     centres: np.ndarray
+    estimates: ClassVar = {"state": "point"}
 
     @validate_call(config=ConfigDict(arbitrary_types_allowed=True))
     def __init__(
@@ -53,15 +65,19 @@ class WindowKMeans:
     ) -> None:
         self.feature, self.window, self.denoiser = FIXED[features], window, denoiser
 
+    def check(self, data: Data) -> None:
+        whole(data)
+
     def fit(self, data: Data, evaluator: Evaluator, context: FitContext) -> None:
-        source = whole(data)
-        require_windows(source.training, self.window, source.states)
+        source, self.window = whole(data), window_for(data, self.window, 1)
+        states = source.states or UNLABELLED
+        require_windows(source.training, self.window, states)
         if self.denoiser:
             self.denoiser.fit(data, evaluator, context)
         features = self._read(without_truth(source.training), CLUSTERED)[1]
-        clusters = KMeans(source.states, n_init=5, random_state=context.seed).fit(features)
+        clusters = KMeans(states, n_init=5, random_state=context.seed).fit(features)
         self.centres = clusters.cluster_centers_
-        _save(context.folder, centres=self.centres)
+        _save(context.folder, centres=self.centres, window=np.array([self.window]))
 
     def predict(self, tracks: Tracks) -> Prediction:
         starts, features = self._read(tracks, None)
@@ -70,7 +86,8 @@ class WindowKMeans:
         return {"state": majority(shares)}
 
     def load(self, folder: Path) -> None:
-        self.centres = load_file(folder / FILE)["centres"]
+        saved = load_file(folder / FILE)
+        self.centres, self.window = saved["centres"], int(saved.get("window", [self.window])[0])
         if self.denoiser:
             self.denoiser.load(folder)
 
@@ -86,14 +103,18 @@ class WindowKMeans:
 
 @dataclass
 class DriftHmm:
-    """Velocities belong to tracks, so it is fitted to those that it labels."""
+    """`fit_drift_hmm` as an estimator. Velocities belong to tracks, so it fits those it labels."""
 
     dwell: PositiveFloat
     iterations: PositiveInt
     tolerance: PositiveFloat
+    estimates: ClassVar = {"state": "point"}
+
+    def check(self, data: Data) -> None:
+        whole(data)
 
     def fit(self, data: Data, evaluator: Evaluator, context: FitContext) -> None:
-        self.states = whole(data).states
+        self.states = whole(data).states or UNLABELLED
         _save(context.folder, states=np.array([self.states]))
 
     def predict(self, tracks: Tracks) -> Prediction:
@@ -110,6 +131,10 @@ Law = tuple[np.ndarray, np.ndarray]  # each state's variance per axis; each trac
 def fit_drift_hmm(
     tracks: Tracks, states: int, dwell: float, iterations: int, tolerance: float
 ) -> Fit[Law]:
+    """A hidden Markov model of single steps, with diffusive states and a directed one.
+
+    The tracks share the states, and each has its own velocity in the last of them.
+    """
     seen = (tracks.run_length > 0)[:, None]
     steps = np.diff(tracks.positions, axis=0, prepend=tracks.positions[:1]) * seen
     power = np.sum(steps**2) / seen.sum() / tracks.dims
@@ -154,7 +179,10 @@ def _slope(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 class DcMss(Options):
-    """Labels are indices into MODES. A stretch between gaps that is too short gets none."""
+    """The divide-and-conquer moment scaling spectrum (DC-MSS) of Vega et al.
+
+    Labels are indices into MODES. A stretch between gaps that is too short gets none.
+    """
 
     window: PositiveInt
     smoothing: PositiveFloat
@@ -236,7 +264,7 @@ class DcMss(Options):
 
 
 def moving_average(tracks: Tracks, width: int) -> dict[str, np.ndarray]:
-    """The mean over `width` points, for gap-free tracks of one length."""
+    """The plainest denoiser: the mean over `width` points, for gap-free tracks of one length."""
     paths = tracks.positions.reshape(len(tracks), -1, tracks.dims)
     smooth = uniform_filter1d(paths, width, axis=1, mode="nearest").reshape(-1, tracks.dims)
     return {f"{axis}_denoised": values for axis, values in zip(AXES, smooth.T, strict=False)}

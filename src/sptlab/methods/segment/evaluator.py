@@ -12,7 +12,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import f1_score
 from sklearn.metrics.cluster import contingency_matrix
 
-from sptlab.evaluation.base import Evaluator, column
+from sptlab.evaluation.base import Evaluator, Need, column
 from sptlab.evaluation.denoising import DenoisingEvaluator
 from sptlab.evaluation.metrics import rmse
 from sptlab.nn.base import Prediction
@@ -60,19 +60,35 @@ def class_scores(true: np.ndarray, classes: np.ndarray, lengths: np.ndarray) -> 
 
 
 class SegmentationEvaluator(Evaluator):
-    """Compares `state` with the channel `label`, and scores the denoised track if there is one."""
+    """Compares `state` with the channel `label`, and scores the denoised track if there is one.
+
+    Points without a label are left out. Without any labels there is no F1.
+    """
+
+    @property
+    def needs(self) -> list[Need]:
+        return [Need("state", "label", "point", optional=True)]
 
     def score(self, prediction: Prediction, truth: list[Tracks]) -> dict[str, float]:
-        lengths = np.concatenate([part.lengths for part in truth])
-        scores = class_scores(*true_and_matched(prediction, truth), lengths)
+        scores = {}
+        if (known := _labelled(truth)).any():
+            lengths = np.concatenate([part.lengths for part in truth])
+            lengths = np.add.reduceat(known, np.cumsum(lengths) - lengths, dtype=int)
+            scores = class_scores(*true_and_matched(prediction, truth), lengths)
         scores["states"] = len(np.setdiff1d(prediction["state"], [NO_STATE]))
         if "confidence" in prediction:
             scores["confidence"] = float(np.mean(np.nan_to_num(prediction["confidence"])))
-        return scores | (
-            DenoisingEvaluator().score(prediction, truth) if "x_denoised" in prediction else {}
-        )
+        denoised = "x_denoised" in prediction
+        return scores | (DenoisingEvaluator().score(prediction, truth) if denoised else {})
 
     def plots(self, predictions: Mapping[str, Prediction], truth: list[Tracks]) -> dict[str, Plot]:
+        plots = self._label_plots(predictions, truth) if _labelled(truth).any() else {}
+        denoised = {name: p for name, p in predictions.items() if "x_denoised" in p}
+        return plots | (DenoisingEvaluator().plots(denoised, truth) if denoised else {})
+
+    def _label_plots(
+        self, predictions: Mapping[str, Prediction], truth: list[Tracks]
+    ) -> dict[str, Plot]:
         each = {name: true_and_matched(p, truth)[1] for name, p in predictions.items()}
         true, classes = true_and_matched(next(iter(predictions.values())), truth)
         plots = {"confusion": confusion_of(true, classes, str, "class")}
@@ -82,13 +98,23 @@ class SegmentationEvaluator(Evaluator):
             "the confusion matrix, stands for no state or a spare one.",
             partial(_draw_labels, {k: v[:shown] for k, v in ({"truth": true} | each).items()}),
         )
-        denoised = {name: p for name, p in predictions.items() if "x_denoised" in p}
-        return plots | (DenoisingEvaluator().plots(denoised, truth) if denoised else {})
+        return plots
+
+
+def _true_labels(truth: list[Tracks]) -> np.ndarray:
+    each = [part.channels.get("label", np.full(len(part.frames), np.nan)) for part in truth]
+    return np.concatenate(each).astype(float)
+
+
+def _labelled(truth: list[Tracks]) -> np.ndarray:
+    return ~np.isnan(_true_labels(truth))
 
 
 def true_and_matched(prediction: Prediction, truth: list[Tracks]) -> tuple[np.ndarray, np.ndarray]:
-    true = np.concatenate([column(t.channels, "label", "data") for t in truth]).astype(int)
-    return true, matched(true, column(prediction, "state", "model"))
+    """The true class of each labelled point, and the class that its state stands for."""
+    known = _labelled(truth)
+    true = _true_labels(truth)[known].astype(int)
+    return true, matched(true, column(prediction, "state", "model")[known].astype(int))
 
 
 def _draw_labels(rows: Mapping[str, np.ndarray], ax: Axes) -> None:

@@ -1,102 +1,44 @@
 """Deep-SEES as published: aligned windows, cosine k-means on their latents, a majority vote."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from itertools import combinations
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 import torch
-from pydantic import Field, model_validator
+from pydantic import Field
 from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances_argmin, silhouette_score
 from sklearn.preprocessing import normalize
+from torch import nn
 
 from sptlab.errors import SptlabError
-from sptlab.methods.segment.finder import Embedding, Finder, Found, States, embed
-from sptlab.methods.segment.network import LstmVae, VaeArchitecture, msd, squares
+from sptlab.methods.segment.hmm_states import Found, States, shapes_of, state_count
+from sptlab.methods.segment.network import LstmVae, VaeArchitecture
 from sptlab.methods.segment.settings import BrownianMask
+from sptlab.methods.segment.windows import Embedding, align, over_windows, own_axes, power_law
 from sptlab.nn.base import POINTS_AT_ONCE, TINY
+from sptlab.options import Options
 from sptlab.simulate.batch import Batch, windows
 from sptlab.stats.rolling import majority, unroll, votes, window_starts
 from sptlab.stats.segments import NO_STATE, segments, slow_to_fast
 from sptlab.tracks import AXES, Tracks
 
-Feature = Callable[[torch.Tensor], torch.Tensor]  # to (windows, features)
-
-
-def over_windows(feature: Feature, tracks: Tracks, starts: np.ndarray, window: int) -> np.ndarray:
-    """A feature of each window; these are gathered a batch at a time."""
-    tracks = replace(tracks, channels={})
-    batches = np.array_split(starts, len(starts) * window // POINTS_AT_ONCE + 1)
-    return np.vstack([feature(windows(tracks, s, window - 1)["positions"]) for s in batches])
-
-
-def own_axes(path: torch.Tensor) -> torch.Tensor:
-    """The rotation and mirroring that `align` applies, (windows, dims, dims), an axis a row.
-
-    The first axis points at the last position, and each further one at the position that lies
-    farthest from those before it. An axis along which the window has no extent is zero.
-    """
-    axes, rest, rows = [], path, torch.arange(len(path), device=path.device)
-    extent = path.norm(dim=-1).amax(dim=1)
-    for axis in range(path.shape[2]):
-        distance = rest.norm(dim=-1)
-        far = distance.argmax(dim=1)
-        if axis == 0:
-            far = torch.where(distance[:, -1] > 0, -1, far)
-        real = distance[rows, far] > 1e-5 * extent * (axis > 0)  # the rest is rounding
-        axes.append(rest[rows, far] * (real / distance[rows, far].clamp(min=TINY))[:, None])
-        rest = rest - (rest @ axes[-1][..., None]) * axes[-1][:, None]
-    return torch.stack(axes, dim=1)
-
-
-def align(path: torch.Tensor) -> torch.Tensor:
-    """The window's shape: it ends on the x axis, and its largest y and z are positive."""
-    return path @ own_axes(path).mT
-
-
-def power_law(path: torch.Tensor) -> torch.Tensor:
-    """The slope α of ln MSD against ln lag, and the root mean square residual of that line."""
-    y = log_msd(path)
-    x = torch.tensor(_half(path), dtype=y.dtype, device=y.device).log()
-    x, y = x - x.mean(), y - y.mean(1, keepdim=True)
-    alpha = y @ x / (x @ x)
-    return torch.stack([alpha, (y - alpha[:, None] * x).square().mean(1).sqrt()], dim=1)
-
-
-def log_msd(path: torch.Tensor) -> torch.Tensor:
-    return msd(path).clamp(min=TINY).log()
-
-
-def _half(path: torch.Tensor) -> range:
-    return range(1, path.shape[1] // 2 + 1)
-
-
-# What the k-means baselines cluster.
-FIXED: dict[str, Feature] = {
-    "raw": lambda path: align(path).flatten(1),
-    "velocity": lambda path: squares(path, 1).sqrt(),
-    "msd": msd,
-    "log_msd": log_msd,
-}
+SILHOUETTE = 2000  # windows; its work grows with their square
 
 
 class ShapeArchitecture(VaeArchitecture):
-    positions: Literal["aligned", "shifted", "unused"]
-    channels: list[str]  # read beside the positions, and never rotated
-    learns: Literal["window", "last_point"]  # the second is a lone LSTM, with no autoencoder
+    """The published network's further settings."""
 
-    @model_validator(mode="after")
-    def _reads_something(self) -> "ShapeArchitecture":
-        if self.positions == "unused" and not self.channels:
-            raise ValueError("with the positions unused, channels must name a column to read")
-        return self
+    positions: Literal["aligned", "shifted", "unused"]
+    learns: Literal["window", "last_point"]  # the second is a lone LSTM, with no autoencoder
 
 
 class ShapeVae(LstmVae):
-    """The published network, which rebuilds each window's shape."""
+    """The published LSTM-VAE, which rebuilds each window's shape.
+
+    The encoder's last state gives the latent, which starts an LSTM that is fed zeros.
+    """
 
     architecture: ShapeArchitecture
     centre: torch.Tensor
@@ -105,10 +47,12 @@ class ShapeVae(LstmVae):
     def __init__(self, **architecture: Any) -> None:
         super().__init__()
         plan = ShapeArchitecture.parse(architecture)
-        self.axes = 0 if plan.positions == "unused" else plan.dims
-        width = self.axes + len(plan.channels)
-        self.build(plan, width, width)
-        self.span, self.channels = plan.window, tuple(plan.channels)
+        width = plan.dims * (plan.positions != "unused") + len(plan.channels)
+        self.build_encoder(plan, width)
+        self.from_latent = nn.Linear(plan.latent, plan.hidden)
+        self.decoder = nn.LSTM(1, plan.hidden, plan.layers, batch_first=True)
+        self.output = nn.Linear(plan.hidden, width)
+        self.span = plan.window
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("scale", torch.ones(width))
 
@@ -130,20 +74,30 @@ class ShapeVae(LstmVae):
 
     def loss(self, batch: Batch) -> torch.Tensor:
         inputs = self.inputs(batch)
-        if self.architecture.learns == "window":
-            return self.objective(inputs, inputs)
-        return (self.output(self.embed(batch)) - inputs[:, -1]).square().sum(1).mean()
+        if self.architecture.learns == "last_point":
+            return (self.output(self.embed(batch)) - inputs[:, -1]).square().sum(1).mean()
+        latent, penalty = self.sample(*self.to_latent(self._last_state(inputs)).chunk(2, dim=1))
+        return (self.decode(latent) - inputs).square().sum() / len(inputs) + penalty
 
     def embed(self, batch: Batch) -> torch.Tensor:
-        if self.architecture.learns == "window":
-            return super().embed(batch)
-        return self.summary(self.inputs(batch)[:, :-1])
+        if self.architecture.learns == "last_point":
+            return self._last_state(self.inputs(batch)[:, :-1])
+        return self.to_latent(self._last_state(self.inputs(batch))).chunk(2, dim=1)[0]
+
+    def _last_state(self, inputs: torch.Tensor) -> torch.Tensor:
+        return self.encoder(inputs)[0][:, -1]
+
+    def decode(self, latent: torch.Tensor) -> torch.Tensor:
+        """The standardised windows that latents stand for, (windows, points, columns)."""
+        state = self.from_latent(latent).repeat(self.architecture.layers, 1, 1)
+        zeros = latent.new_zeros(len(latent), self.span, 1)
+        return self.output(self.decoder(zeros, (state, torch.zeros_like(state)))[0])
 
     @torch.inference_mode()
     def shapes(self, latent: np.ndarray) -> np.ndarray:
         """The `series` that latents stand for."""
-        decoded = self.decode(torch.from_numpy(latent).to(self.scale), self.span)
-        return (decoded * self.scale + self.centre).double().cpu().numpy()
+        decoded = self.decode(torch.from_numpy(latent).float().to(self.device))
+        return (decoded * self.scale + self.centre).cpu().double().numpy()
 
     @torch.inference_mode()
     def rebuild(self, batch: Batch) -> np.ndarray:
@@ -157,27 +111,29 @@ class ShapeVae(LstmVae):
         return series
 
 
-SILHOUETTE = 2000  # windows; its work grows with their square
+class CosineFinder(Options):
+    """Finds states as published: k-means on the directions of the latents, and a majority vote."""
 
-
-class CosineFinder(Finder):
     kind: Literal["cosine"]
     network: ClassVar = ShapeVae
     most_states: int = Field(ge=2)  # in the table of criteria
     mask: BrownianMask | None
 
-    def shapes(self, network: ShapeVae, count: int) -> dict[str, tuple[int, ...]]:
+    def describes(self, network: ShapeVae, states: States) -> bool:
+        """Whether saved arrays have the shapes of this finder's states."""
         plan = network.architecture
         width = plan.latent if plan.learns == "window" else plan.hidden
-        return {"direction": (count, width), "length": (count,)}
+        count = state_count(states)
+        return shapes_of(states) == {"direction": (count, width), "length": (count,)}
 
     def find(self, network: ShapeVae, tracks: Tracks, count: int | None, seed: int) -> Found:
+        """So many cluster centres, and the criteria by which the paper chooses their number."""
         if count is None:
             raise SptlabError(
                 "The published recipe does not choose the number of states. Give states=; its "
                 "report has the criteria for other numbers."
             )
-        embedding = embed(network, tracks)
+        embedding = Embedding.by_network(network, tracks)
         kept = ~self._masked(tracks, embedding)
         latent = embedding.vectors[kept]
         distinct = len(np.unique(latent[:, 0]))
@@ -218,7 +174,8 @@ class CosineFinder(Finder):
         return network.eval().shapes(states["direction"] * states["length"][:, None])
 
     def probability(self, network: ShapeVae, states: States, tracks: Tracks) -> np.ndarray:
-        embedding, centres = embed(network, tracks), states["direction"]
+        """The share of each point's windows in each state. The rest of a row is masked."""
+        embedding, centres = Embedding.by_network(network, tracks), states["direction"]
         if not len(embedding.starts):
             return np.zeros((len(tracks.frames), len(centres)))
         labels = pairwise_distances_argmin(normalize(embedding.vectors), centres)
@@ -228,6 +185,7 @@ class CosineFinder(Finder):
     def denoise(
         self, network: ShapeVae, states: States, tracks: Tracks, noise: float
     ) -> dict[str, np.ndarray]:
+        """Coordinates and channels by name: each point's mean over its rebuilt windows."""
         plan = network.eval().architecture
         if plan.learns != "window":
             return {}

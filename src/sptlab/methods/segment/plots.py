@@ -1,15 +1,18 @@
 """Figures of the segmentation. A state has the same colour in all of them."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from sptlab.methods.segment.features import steps_of, turning_angles
 from sptlab.methods.segment.model import Segmentation
-from sptlab.methods.segment.paper_recipe import CosineFinder, align, over_windows
+from sptlab.methods.segment.paper_recipe import CosineFinder
+from sptlab.methods.segment.windows import align, over_windows
 from sptlab.report.figures import Plot
-from sptlab.stats.msd import Msd
+from sptlab.stats.msd import pooled_msd
 from sptlab.stats.rolling import window_starts
 from sptlab.stats.segments import sample
 from sptlab.tracks import AXES, Tracks
@@ -32,8 +35,9 @@ def describe(
     state: np.ndarray,
     tables: dict[str, pd.DataFrame],
 ) -> dict[str, Plot]:
-    window, labels = model.network.architecture.window, values["state"]
-    each = {int(k): sample(stays.select(state == k), MOST_POINTS) for k in np.unique(state)}
+    """The figures of a report, by name. `state` is that of each of the `stays`."""
+    window, labels = model.window, values["state"]
+    each = {int(k): sample(stays[state == k], MOST_POINTS) for k in np.unique(state)}
     file = int(np.bincount(tracks.source, tracks.lengths).argmax())
     best = int(tracks.lengths.argmax())
     plots = {
@@ -60,7 +64,8 @@ def describe(
             "table allow for that.",
             partial(_draw_durations, tables["segments"], tracks.time_unit),
         )
-        if sum(len(window_starts(own, window)) for own in each.values()) > 1:
+        plots |= _distributions(model, each, tracks)
+        if model.network and sum(len(window_starts(own, window)) for own in each.values()) > 1:
             plots["latent"] = Plot(
                 "t-SNE of the latents of windows that lie within one segment.",
                 partial(_draw_latent, model, each),
@@ -68,7 +73,7 @@ def describe(
     if isinstance(model.finder, CosineFinder):
         centres = model.finder.centres(model.network, model.levels[-1])
         axes = [f"{a} ({tracks.unit})" for a in AXES[: tracks.dims]]
-        names = [*axes, *model.network.channels][-centres.shape[2] :]
+        names = [*axes, *model.channels][-centres.shape[2] :]
         for column, name in enumerate(names if len(centres) else []):
             plots[f"centres_{column}"] = Plot(
                 "The cluster centres, decoded.", partial(_draw_centres, centres[..., column], name)
@@ -79,6 +84,57 @@ def describe(
                 partial(_draw_criteria, tables["criteria"]),
             )
     return plots
+
+
+def _distributions(model: Segmentation, each: dict[int, Tracks], tracks: Tracks) -> dict[str, Plot]:
+    """Histograms by state, which show differences that D and α do not."""
+    plots = {}
+
+    def add(name: str, caption: str, label: str, measure: Callable[[Tracks], np.ndarray]) -> None:
+        plots[name] = Plot(caption, partial(_draw_histograms, each, measure, label))
+
+    if model.reads_positions:
+        add(
+            "step_lengths",
+            "The lengths of the steps in each state.",
+            f"step length ({tracks.unit})",
+            lambda own: np.linalg.norm(steps_of(own), axis=1),
+        )
+    if model.reads_positions and tracks.dims > 1:
+        add(
+            "turning_angles",
+            "The angle from one step to the next. 0° keeps the direction, and 180° reverses it."
+            + " A positive angle turns from x towards y." * (tracks.dims == 2),
+            "turning angle (°)",
+            lambda own: np.degrees(turning_angles(own)),
+        )
+    for index, name in enumerate(model.channels):
+        add(f"channel_{index}", f"The values of {name} in each state.", name, partial(_level, name))
+        caption, label = f"The change of {name} in one frame.", f"change of {name}"
+        add(f"channel_{index}_change", caption, label, partial(_change, name))
+    return plots
+
+
+def _level(name: str, tracks: Tracks) -> np.ndarray:
+    return tracks.channels[name].astype(float)
+
+
+def _change(name: str, tracks: Tracks) -> np.ndarray:
+    return np.diff(_level(name, tracks))[tracks.run_length[1:] > 0]
+
+
+def _draw_histograms(
+    each: dict[int, Tracks], measure: Callable[[Tracks], np.ndarray], label: str, ax: "Axes"
+) -> None:
+    for k, own in each.items():
+        values = measure(own)
+        if len(values := values[np.isfinite(values)]):
+            span = np.quantile(values, [0.001, 0.999], method="nearest")
+            density, edges = np.histogram(values, 36, tuple(span), density=True)
+            ax.stairs(density, edges, color=_colour(k), label=_name(k), linewidth=1.5)
+    ax.set_xlabel(label, parse_math=False)
+    ax.set_ylabel("probability density")
+    _legend(ax)
 
 
 def _colour(state: float) -> Any:
@@ -157,10 +213,8 @@ def _draw_windows(each: dict[int, Tracks], window: int, ax: "Axes") -> None:
 
 def _draw_msd(each: dict[int, Tracks], ax: "Axes") -> None:
     for k, own in each.items():
-        msd = Msd.of(own, np.arange(1, 31))
-        pairs, sums = np.bincount(msd.lag, msd.pairs), np.bincount(msd.lag, msd.sums.sum(axis=1))
-        lags = np.flatnonzero(sums)
-        ax.plot(lags * own.dt[0], sums[lags] / pairs[lags], ".-", color=_colour(k), label=_name(k))
+        curve = pooled_msd(own, np.arange(1, 31)).query("msd > 0")
+        ax.plot(curve["time"], curve["msd"], ".-", color=_colour(k), label=_name(k))
     ax.set(xlabel=f"lag time ({own.time_unit})", ylabel=f"MSD ({own.unit}²)")
     ax.set(xscale="log", yscale="log")
     _legend(ax)

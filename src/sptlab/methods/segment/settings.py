@@ -26,17 +26,21 @@ class BrownianMask(Options):
     error: PositiveFloat  # the most that its ln MSD departs from that line, as a root mean square
 
     def covers(self, alpha: np.ndarray, error: np.ndarray) -> np.ndarray:
+        """Which windows are Brownian, from the exponent and the error of their power law."""
         return (np.abs(alpha - 1) <= self.alpha) & (error <= self.error)
 
 
 FEWEST_STEPS = 3
-TRAINING = ("recipe", "window", "channels", "positions", "seeds", "trainer")
+NETWORK = ("channels", "positions", "seeds", "trainer")  # options
+TRAINING = ("recipe", "window", *NETWORK)
 
 
 Listed = BeforeValidator(listed)
 
 
-class Trainer(Options):
+class TrainingLength(Options):
+    """The one setting of Lightning's Trainer that the analysis takes."""
+
     max_steps: PositiveInt
 
 
@@ -58,8 +62,8 @@ class Settings(CameraSettings):
     recluster: Annotated[list[NonNegativeInt], Listed] | None = None
     """With weights=: divide only these of its states further."""
 
-    recipe: Literal["default", "paper", "compact"] = "default"
-    """`paper` is Deep-SEES as published, which trains for hours; `compact` is it in seconds."""
+    recipe: Literal["default", "hmm", "paper", "compact"] = "default"
+    """`hmm`: no network. `paper`: Deep-SEES as published, in hours. `compact`: that, in seconds."""
 
     window: int | None = Field(default=None, ge=4)
     """Points per window; by default 30, or fewer where the tracks are short."""
@@ -67,14 +71,14 @@ class Settings(CameraSettings):
     seeds: PositiveInt | None = None
     """Train so many networks, and keep the best."""
 
-    trainer: Trainer | None = None
+    trainer: TrainingLength | None = None
     """trainer.max_steps= is the length of the training."""
 
     channels: Annotated[list[str], Listed] | None = None
-    """Paper's recipe: columns to read beside the positions, such as an angle."""
+    """Columns to read beside the positions, such as an angle or an intensity."""
 
     positions: Literal["aligned", "shifted", "unused"] | None = None
-    """Paper's recipe: windows are rotated and mirrored, only shifted, or read by channels alone."""
+    """`unused` reads the channels alone. With `shifted`, the paper's recipe rotates no window."""
 
     mask: BrownianMask | None = None
     """Paper's recipe: leave out windows within mask.alpha= of Brownian, fit to mask.error=."""
@@ -89,13 +93,20 @@ class Settings(CameraSettings):
                     raise ValueError(f"{name}= applies to training, and weights= trains nothing.")
         elif self.drop is not None or self.recluster is not None:
             raise ValueError("drop= and recluster= name the states of an earlier run, weights=.")
-        elif self.recipe == "default" and (self.channels or self.positions or self.mask):
-            raise ValueError("channels=, positions= and mask= need recipe=paper or compact.")
-        elif self.recipe != "default" and not self.states:
+        elif not self.published and (self.mask or self.positions == "shifted"):
+            raise ValueError("mask= and positions=shifted need recipe=paper or compact.")
+        elif self.recipe == "hmm" and any(getattr(self, name) for name in NETWORK):
+            raise ValueError("recipe=hmm has no network, and so no " + "=, ".join(NETWORK) + "=.")
+        elif self.published and not self.states:
             raise ValueError(
                 f"recipe={self.recipe} does not choose the number of states. Give states=."
             )
         return self
+
+    @property
+    def published(self) -> bool:
+        """Whether the recipe is the paper's, at either size."""
+        return self.recipe in ("paper", "compact")
 
     def unusable(self, tracks: Tracks) -> dict[str, np.ndarray]:
         short = f"too short: fewer than {FEWEST_STEPS} single-frame steps"

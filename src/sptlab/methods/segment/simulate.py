@@ -19,6 +19,7 @@ from pydantic import (
     model_validator,
 )
 from scipy.integrate import odeint
+from scipy.signal import lfilter
 
 from sptlab.simulate.batch import Batch, Domain, generator, numpy_generator, to_tracks
 from sptlab.simulate.fbm import Share
@@ -233,6 +234,52 @@ class PatternsData(Unlabelled):
         path = np.concatenate(steps)[1 : self.frames + 1].cumsum()
         positions = np.stack([path.real, path.imag], axis=1)
         return {"positions": positions, "label": np.array(labels[1 : self.frames + 1])}
+
+
+class SameStepsData(Unlabelled):
+    """Two states whose steps are equally long on average, and differ in their `pattern`.
+
+    swirl: a smooth random velocity that rotates one way or the other.
+    rail: diffusion in all directions, or along a line that is drawn anew for each stay.
+    stride: Gaussian steps, or steps of one length in random directions.
+    zigzag: sharp turns to a random side, or to alternate sides.
+    bursts: Gaussian steps, or rest with rare long steps.
+    """
+
+    dims: Literal[2]
+    pattern: Literal["swirl", "rail", "stride", "zigzag", "bursts"]
+    dwell: float = Field(gt=1)  # the mean stay, in frames
+
+    @property
+    def states(self) -> int:
+        return 2
+
+    @property
+    def spread(self) -> float:
+        return 1.0
+
+    def track(self, index: int, rng: np.random.Generator) -> Columns:
+        stay = np.cumsum(rng.random(self.frames) < 1 / self.dwell)
+        label = (stay + index) % 2
+        path = np.cumsum(self._steps(label == 1, stay, rng))
+        return {"positions": np.stack([path.real, path.imag], axis=1), "label": label}
+
+    def _steps(self, second: np.ndarray, stay: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Steps as complex numbers, with a mean square of 2 in both states."""
+        gaussian = rng.normal(size=(self.frames, 2)) @ [1, 1j]
+        direction = np.sqrt(2) * np.exp(2j * np.pi * rng.random(self.frames + 1))
+        if self.pattern == "swirl":
+            heading = np.exp(1j * np.cumsum(np.where(second, 0.7, -0.7)))
+            return heading * lfilter([np.sqrt(1 - 0.7**2)], [1, -0.7], gaussian)
+        if self.pattern == "zigzag":
+            side = np.where(second, (-1) ** np.arange(self.frames), np.sign(gaussian.real))
+            return direction[0] * np.exp(1j * np.cumsum(side + 0.15 * gaussian.imag))
+        other = {
+            "rail": gaussian.real * direction[stay],
+            "stride": direction[1:],
+            "bursts": gaussian * np.where(rng.random(self.frames) < 0.2, np.sqrt(4.8), 0.05**0.5),
+        }
+        return np.where(second, other[self.pattern], gaussian)
 
 
 def _fbm_steps(alpha: float, steps: int, dims: int, rng: np.random.Generator) -> np.ndarray:
