@@ -8,9 +8,11 @@ from pydantic import NonNegativeInt, PositiveInt, model_validator
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, cross_entropy, gelu, scaled_dot_product_attention, silu
 
+from sptlab.errors import SptlabError
 from sptlab.methods.anomalous import hypotheses as h
 from sptlab.methods.anomalous.features import (
     LOCAL_WIDTH,
+    LONGEST,
     PATCH,
     SUMMARY_WIDTH,
     Features,
@@ -138,6 +140,13 @@ class AnomalousNetwork(Network):
         }
         for name, values in constants.items():
             self.register_buffer(name, torch.tensor(values).float(), persistent=False)
+
+    def check(self, batch: Batch) -> None:
+        super().check(batch)
+        if batch["positions"].shape[1] > LONGEST:
+            raise SptlabError(f"The network reads {LONGEST - 1} steps at most. Lower data.steps.")
+        if "hypothesis" not in batch and not ((batch["alpha"] - 1).abs() <= 1).all():
+            raise SptlabError("α lies between 0 and 2, but the data's alpha does not.")
 
     def forward(self, batch: Batch) -> Tensor:
         """A vector for each track, (tracks, dense_width), from which the two heads read."""

@@ -253,14 +253,19 @@ class AnomalousData(Simulation):
     its task 2, and laboratory recordings of all motions. The channel `task` tells which.
     """
 
-    frames: Range[Annotated[int, Field(ge=10, le=LONGEST)]]
+    steps: Range[Annotated[int, Field(ge=9, lt=LONGEST)]]
     dims: Range[Annotated[int, Field(ge=1, le=3)]]
     gap_share: float = Field(ge=0, le=1)  # of the tracks; each lacks up to half of its frames
 
     @property
+    def frames(self) -> tuple[int, int]:
+        """The fewest and the most frames that a track spans."""
+        return self.steps[0] + 1, self.steps[1] + 1
+
+    @property
     def domain(self) -> Domain:
         dims = tuple(range(self.dims[0], self.dims[1] + 1))
-        return Domain((self.frames[0] - 1, self.frames[1] - 1), dims, ideal_camera=False)
+        return Domain(self.steps, dims, ideal_camera=False)
 
     def sample(self, count: int, rng: torch.Generator) -> Batch:
         return self._draw(count, numpy_generator(rng), rng.device)
