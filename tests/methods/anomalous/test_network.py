@@ -80,7 +80,9 @@ def test_the_scores_of_classes():
     expected = f1_score(model, probability.argmax(axis=1), average="micro")
     assert micro_f1(probability, model) == pytest.approx(expected)
     assert calibration_error(probability, model) < 0.015
-    assert calibration_error(np.eye(5)[probability.argmax(axis=1)], model) == pytest.approx(1 - expected)
+    assert calibration_error(np.eye(5)[probability.argmax(axis=1)], model) == pytest.approx(
+        1 - expected
+    )
 
 
 @pytest.mark.integration
