@@ -49,8 +49,11 @@ def run(survey: Survey, settings: Settings) -> Findings:
     for rows, _, part in survey.by_file(survey.usable):
         vectors = network.vectors(part)
         mixture = fit_mixture(network, vectors, settings.seed)
-        posterior = mixture.posterior(vectors) if settings.pool else network.posterior(vectors)
-        fill(per_track, rows, describe(posterior))
+        if settings.pool:
+            named, free = map(describe, mixture.posteriors(vectors))
+            fill(per_track, rows, named | {name: free[name] for name in INTERVAL})
+        else:
+            fill(per_track, rows, describe(network.posterior(vectors)))
         mixtures.append(mixture)
         row = {"file": part.sources[part.source[0]].name, "tracks": len(part)}
         for estimate in _estimates([mixture]):
@@ -76,13 +79,22 @@ def run(survey: Survey, settings: Settings) -> Findings:
     )
 
 
-def _shares(mixtures: list[Mixture]) -> np.ndarray:
-    """Each hypothesis's share of all tracks, (replicates, hypotheses)."""
-    return np.average([m.shares for m in mixtures], axis=0, weights=[m.count for m in mixtures])
+def _over_files(mixtures: list[Mixture], field: str) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and covariance of each hypothesis's share of all tracks, by one of the two fits."""
+    weights = np.array([mixture.count for mixture in mixtures], float)
+    weights /= weights.sum()
+    mean, covariance = np.zeros(len(h.MOTION)), np.zeros((len(h.MOTION),) * 2)
+    for mixture, weight in zip(mixtures, weights, strict=True):
+        replicates = getattr(mixture, field)
+        mean += weight * replicates.mean(axis=0)
+        covariance += weight**2 * (np.cov(replicates.T) + mixture.covariance)
+    return mean, covariance
 
 
 def _commonest(mixtures: list[Mixture]) -> str | None:
-    return h.MODELS[(_shares(mixtures).mean(axis=0) @ h.TO_MODEL).argmax()] if mixtures else None
+    return (
+        h.MODELS[(_over_files(mixtures, "shares")[0] @ h.TO_MODEL).argmax()] if mixtures else None
+    )
 
 
 def _estimates(mixtures: list[Mixture]) -> list[Estimate]:
@@ -91,25 +103,23 @@ def _estimates(mixtures: list[Mixture]) -> list[Estimate]:
     meanings |= {f"{name}_share": f"share of tracks with {NAMES[name]}" for name in h.MODELS}
     if not mixtures:
         return [Estimate(name, text, np.nan, (np.nan, np.nan)) for name, text in meanings.items()]
-    shares, count = _shares(mixtures), sum(m.count for m in mixtures)
-    covariance = np.cov(shares.T) + sum(m.covariance * (m.count / count) ** 2 for m in mixtures)
-    mean = shares.mean(axis=0)
 
-    def estimate(name: str, value: float, slope: np.ndarray, floor: float, top: float) -> Estimate:
-        half = ndtri(0.95) * np.sqrt(slope @ covariance @ slope + floor**2)
+    def estimate(name: str, value: float, variance: float, top: float) -> Estimate:
+        half = ndtri(0.95) * np.sqrt(variance)
         low, high = np.clip([value - half, value + half], 0, top)
         return Estimate(name, meanings[name], value, (low, high))
 
+    mean, covariance = _over_files(mixtures, "exponents")
     exponents, diffusing = np.where(DIFFUSING, h.ALPHA, 0), mean @ DIFFUSING
-    alpha = mean @ exponents / diffusing
-    immobile = mean[h.MOTION == h.Motion.IMMOBILE].sum()
-    if diffusing < max((1 - immobile) / 2, 0.1):  # most of what moves has no exponent
-        alpha = np.nan
+    moving = 1 - mean[h.MOTION == h.Motion.IMMOBILE].sum()
+    alpha = mean @ exponents / diffusing if diffusing > max(moving / 2, 0.05) else np.nan
     slope = (exponents - alpha) * DIFFUSING / diffusing
-    return [estimate("alpha", alpha, slope, ALPHA_FLOOR, 2)] + [
-        estimate(f"{name}_share", mean @ members, members, SHARE_FLOOR, 1)
-        for name, members in zip(h.MODELS, h.TO_MODEL.T, strict=True)
-    ]
+    estimates = [estimate("alpha", alpha, slope @ covariance @ slope + ALPHA_FLOOR**2, 2)]
+    mean, covariance = _over_files(mixtures, "shares")
+    for name, members in zip(h.MODELS, h.TO_MODEL.T, strict=True):
+        variance = members @ covariance @ members + SHARE_FLOOR**2
+        estimates.append(estimate(f"{name}_share", mean @ members, variance, 1))
+    return estimates
 
 
 def _notes(estimates: list[Estimate], commonest: str | None, stride: np.ndarray) -> list[str]:

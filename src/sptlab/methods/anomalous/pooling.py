@@ -2,85 +2,175 @@
 
 Dividing the network's posterior by its training prior gives each track's likelihood. A file is
 taken to be a mixture of hypotheses, times a mixture of recordings. Both are fitted by expectation
-maximisation, many times over with random weights on the tracks (the weighted likelihood bootstrap
-of Newton and Raftery, 1994). The fits' spread gives intervals, and their mean is the file's prior.
+maximisation, and models that the file does not need are dropped. All this is repeated with random
+weights on the tracks (the weighted likelihood bootstrap of Newton and Raftery, 1994). The spread of
+the replicates gives intervals, and their mean is the prior of a single track.
 """
 
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from sptlab.methods.anomalous import hypotheses as h
+from sptlab.methods.anomalous.hypotheses import Motion
 from sptlab.methods.anomalous.network import AnomalousNetwork
 
-MOST_TRACKS = 4000  # to which the mixtures are fitted
+MOST_TRACKS = 2000  # to which the mixtures are fitted
 SCOUTS = 300  # tracks that find the recordings worth keeping
 MOST_RECORDINGS = 16
-REPLICATES = 24
-ITERATIONS = 100
-FIT_PRIOR_TRACKS = 1.0  # the weight of the training prior in the fit
-TRACK_PRIOR_TRACKS = 5.0  # and in a single track's estimate
-SMOOTHING = 0.1  # in α, of the file's prior for a single track
+REPLICATES = 16
+ITERATIONS = 60  # of a fit; a trial without one model gets a third of them
 BLOCK = 256  # tracks at a time
+
+# A model stays if dropping it costs more log-likelihood than chance and the network's errors give.
+# These and the next three were chosen with `bench_anomalous.py`, on simulated files.
+CHANCE_GAIN = 4.0
+ERROR_GAIN = 0.05  # for each track that the model holds
+PRIOR_TRACKS = 5.0  # the weight of the training prior in a single track's estimate
+SMOOTHING = 0.1  # in α, of the file's prior for a single track
+FLATTENING = 1.0  # the power of the file's prior, relative to the training prior
+
+
+class _Special(NamedTuple):
+    """A motion that is a limit of the models, so that no track can tell it from them."""
+
+    own: np.ndarray  # masks of hypotheses
+    alike: np.ndarray
+    usual_share: float  # a file with more in both has a population of it, and no even spread of α
+
+
+_GAUSSIAN = np.isin(h.MOTION, [Motion.FBM, Motion.SBM])
+BROWNIAN = _Special(h.MOTION == Motion.BROWNIAN, _GAUSSIAN & (np.abs(h.ALPHA - 1) < 0.16), 0.2)
+IMMOBILE = _Special(h.MOTION == Motion.IMMOBILE, _GAUSSIAN & (h.ALPHA < 0.11), 0.07)
+FAMILIES = np.array(
+    [h.MODELS.index(name) == h.MODEL for name in (*h.ANDI_MODELS, "confined", "other")]
+)
+
+
+class _Fit(NamedTuple):
+    """Mixtures, with a column for each replicate."""
+
+    hypotheses: Tensor  # shares, (hypotheses, replicates)
+    recordings: Tensor
+    allowed: Tensor  # (hypotheses, replicates), 0 or 1
+    log_likelihood: Tensor  # (replicates,)
 
 
 @dataclass(frozen=True)
 class Mixture:
-    """The mix of hypotheses and of recordings in one file."""
+    """The mix of hypotheses and of recordings in one file.
+
+    `shares` names the models, and prefers Brownian motion to what looks like it. `exponents` has
+    no such preference, so that α is not drawn to 1. Both are (replicates, hypotheses).
+    """
 
     network: AnomalousNetwork
     count: int  # tracks
-    shares: np.ndarray  # (replicates, hypotheses)
-    covariance: np.ndarray  # of the shares, from not knowing each track's own hypothesis
+    shares: np.ndarray
+    exponents: np.ndarray
+    covariance: np.ndarray  # of either, from not knowing each track's own hypothesis
     recordings: Tensor  # those that the file may hold
     recording_shares: Tensor
 
     @torch.inference_mode()
-    def posterior(self, vectors: Tensor) -> np.ndarray:
-        """P(hypothesis | the track and the rest of its file), (tracks, hypotheses)."""
-        if self.count == 1:
-            return self.network.posterior(vectors)
-        shares = torch.from_numpy(self.shares.mean(axis=0)).float()
+    def posteriors(self, vectors: Tensor) -> np.ndarray:
+        """P(hypothesis | a track and its file) by `shares` and by `exponents`, (2, tracks, all)."""
+        result = np.empty((2, len(vectors), len(h.MOTION)))
+        for first in range(0, len(vectors), BLOCK):
+            rows = slice(first, first + BLOCK)
+            likelihood = _likelihood(self.network, vectors[rows], self.recordings)
+            for i, shares in enumerate((self.shares, self.exponents)):
+                result[i, rows] = self._posterior(likelihood, torch.tensor(shares.mean(0)).float())
+        return result
+
+    def _posterior(self, likelihood: Tensor, shares: Tensor) -> np.ndarray:
         hypothesis_prior, recording_prior = _priors(self.recordings)
-        parts = []
-        for part in vectors.split(BLOCK):
-            own = _likelihood(self.network, part, self.recordings)
-            joint = _normalized(own * self.recording_shares[:, None] * shares)
-            # A track's prior is the counts of the other tracks, so that it cannot confirm itself.
-            others = (self.count * shares - joint.sum(1)).clamp(min=0) @ _smoothing()
-            cameras = (self.count * self.recording_shares - joint.sum(2)).clamp(min=0)
-            own *= (others + TRACK_PRIOR_TRACKS * hypothesis_prior)[:, None]
-            own *= (cameras + TRACK_PRIOR_TRACKS * recording_prior)[..., None]
-            parts.append(_normalized(own).sum(1))
-        return torch.cat(parts).double().numpy()
+        joint = _normalized(likelihood * self.recording_shares[:, None] * shares)
+        # A track's prior is the counts of the other tracks, so that it cannot confirm itself.
+        others = (self.count * shares - joint.sum(1)).clamp(min=0) @ _smoothing()
+        cameras = (self.count * self.recording_shares - joint.sum(2)).clamp(min=0)
+        prior = hypothesis_prior * (others / hypothesis_prior + PRIOR_TRACKS) ** FLATTENING
+        cameras += PRIOR_TRACKS * recording_prior
+        return _normalized(likelihood * cameras[..., None] * prior[:, None]).sum(1).numpy()
 
 
 @torch.inference_mode()
 def fit_mixture(network: AnomalousNetwork, vectors: Tensor, seed: int) -> Mixture:
     """Fit one file's mixture to the network's `vectors` of its tracks."""
-    rng = np.random.default_rng(seed)
+    rng, kept = np.random.default_rng(seed), torch.arange(len(h.RECORDINGS))
+    if len(vectors) == 1:
+        alone = network.posterior(vectors).repeat(REPLICATES, axis=0)
+        return Mixture(network, 1, alone, alone, _covariance(alone[:1]), kept, _priors(kept)[1])
     # An order that the tracks' contents decide, so that the order of the rows does not matter.
     sample = vectors[vectors[:, 0].argsort().cpu()[rng.permutation(len(vectors))[:MOST_TRACKS]]]
-    kept = torch.arange(len(h.RECORDINGS))
     if len(sample) > MOST_RECORDINGS:
-        scouts = _likelihood(network, sample[:SCOUTS], kept)
-        found = _fit(scouts, kept, torch.ones(len(scouts), 1), ITERATIONS // 2)[1][:, 0]
-        ranked = found.sort(descending=True)
+        scouts = _Fitter(network, sample[:SCOUTS], kept, np.ones((len(sample[:SCOUTS]), 1)))
+        ranked = scouts.first().recordings[:, 0].sort(descending=True)
         kept = ranked.indices[
-            : min(int((ranked.values.cumsum(0) < 0.99).sum()) + 1, MOST_RECORDINGS)
+            : min(int((ranked.values.cumsum(0) < 0.98).sum()) + 1, MOST_RECORDINGS)
         ]
 
-    likelihood = _likelihood(network, sample, kept)
-    weights = torch.from_numpy(rng.exponential(size=(len(sample), REPLICATES))).float()
-    shares, recordings = _fit(likelihood, kept, weights / weights.mean(0), ITERATIONS)
-    joint = _normalized(likelihood * recordings.mean(1)[:, None] * shares.mean(1))
-    each = joint.sum(1).double().numpy()
-    covariance = (np.diag(each.sum(axis=0)) - each.T @ each) / len(each) ** 2
-    replicates = shares.T.double().numpy()
-    return Mixture(network, len(vectors), replicates, covariance, kept, recordings.mean(1))
+    fitter = _Fitter(network, sample, kept, rng.exponential(size=(len(sample), REPLICATES)))
+    fit = fitter.first()
+    # Of two models that explain the same tracks, each replicate drops the one that it tries first.
+    for family in rng.random((len(FAMILIES), REPLICATES)).argsort(axis=0):
+        fit = fitter.simplified(fit, torch.tensor(FAMILIES[family].T))
+    for special in (IMMOBILE, BROWNIAN):
+        own, alike = (torch.tensor(mask)[:, None] for mask in (special.own, special.alike))
+        common = (fit.hypotheses * (own | alike)).sum(0) > special.usual_share
+        fit = fitter.simplified(fit, torch.where(common, alike, own))
+    near = torch.tensor(BROWNIAN.alike & (h.MOTION == Motion.FBM))[:, None]
+    free = fitter.refit(fit, torch.where(near & common, 1, fit.allowed), ITERATIONS)
+
+    recordings = free.recordings.mean(1)
+    joint = _normalized(fitter.likelihood * recordings[:, None] * (free.hypotheses.mean(1) + 1e-9))
+    shares, exponents = (one.hypotheses.T.double().numpy() for one in (fit, free))
+    covariance = _covariance(joint.sum(1).double().numpy())
+    return Mixture(network, len(vectors), shares, exponents, covariance, kept, recordings)
+
+
+class _Fitter:
+    """Expectation maximisation for all replicates at once. `weights` is (tracks, replicates)."""
+
+    def __init__(
+        self, network: AnomalousNetwork, vectors: Tensor, recordings: Tensor, weights: np.ndarray
+    ) -> None:
+        self.likelihood = _likelihood(network, vectors, recordings)
+        self.weights = torch.tensor(weights / weights.mean(axis=0)).float()
+        self.priors = [prior[:, None].expand(-1, weights.shape[1]) for prior in _priors(recordings)]
+
+    def first(self) -> _Fit:
+        everything = torch.ones_like(self.priors[0])
+        return self.refit(_Fit(*self.priors, everything, everything[0]), everything, ITERATIONS)
+
+    def refit(self, start: _Fit, allowed: Tensor, iterations: int) -> _Fit:
+        """The fit within `allowed`. It starts partly from the prior, so that any share can grow."""
+        flat, count = self.likelihood.flatten(0, 1), len(self.weights)
+        hypotheses = (start.hypotheses + 0.1 * self.priors[0]) * allowed
+        recordings = start.recordings + 0.1 * self.priors[1]
+        for _ in range(iterations):
+            # The least shares keep the arithmetic clear of subnormal numbers, which are slow.
+            hypotheses, recordings = (
+                hypotheses.clamp(min=1e-9) * allowed,
+                recordings.clamp(min=1e-9),
+            )
+            joint = (flat @ hypotheses).view(count, len(recordings), -1) * recordings
+            evidence = joint.sum(1) + 1e-30
+            scale = (self.weights / (count * evidence))[:, None]
+            hypotheses = hypotheses * (flat.T @ (scale * recordings).flatten(0, 1))
+            recordings = (scale * joint).sum(0)
+        return _Fit(hypotheses, recordings, allowed, (self.weights * evidence.log()).sum(0))
+
+    def simplified(self, fit: _Fit, dropped: Tensor) -> _Fit:
+        """Each replicate's fit without the `dropped` hypotheses, if that is about as good."""
+        trial = self.refit(fit, fit.allowed * ~dropped, ITERATIONS // 3)
+        held = len(self.weights) * (fit.hypotheses * dropped).sum(0)
+        accept = fit.log_likelihood - trial.log_likelihood < CHANCE_GAIN + ERROR_GAIN * held
+        return _Fit(*(torch.where(accept, new, old) for new, old in zip(trial, fit, strict=True)))
 
 
 def _priors(recordings: Tensor) -> tuple[Tensor, Tensor]:
@@ -93,28 +183,17 @@ def _normalized(joint: Tensor) -> Tensor:
     return joint / joint.sum((1, 2), keepdim=True)
 
 
+def _covariance(posterior: np.ndarray) -> np.ndarray:
+    """The covariance of the hypotheses' shares, if each track draws one from its posterior."""
+    return (np.diag(posterior.sum(axis=0)) - posterior.T @ posterior) / len(posterior) ** 2
+
+
 def _likelihood(network: AnomalousNetwork, vectors: Tensor, recordings: Tensor) -> Tensor:
     """Each track's likelihood up to a factor, (tracks, recordings, hypotheses)."""
     hypothesis_prior, recording_prior = _priors(recordings)
     parts = [network.joint(part, recordings).cpu() for part in vectors.split(64)]
     ratio = torch.cat(parts).add_(1e-30).div_(recording_prior[:, None] * hypothesis_prior)
-    return ratio.div_(ratio.amax((1, 2), keepdim=True)).clamp_(min=1e-12)  # no subnormal numbers
-
-
-def _fit(
-    likelihood: Tensor, recordings: Tensor, weights: Tensor, iterations: int
-) -> tuple[Tensor, Tensor]:
-    """The shares of the hypotheses and of the recordings, a column for each one of `weights`."""
-    flat = likelihood.flatten(0, 1)
-    priors = [FIT_PRIOR_TRACKS * prior[:, None] for prior in _priors(recordings)]
-    hypothesis, recording = (prior.expand(-1, weights.shape[1]) for prior in priors)
-    for _ in range(iterations):
-        by_recording = (flat @ hypothesis).view(*likelihood.shape[:2], -1) * recording
-        scale = (weights / by_recording.sum(1))[:, None]
-        hypothesis_counts = hypothesis * (flat.T @ (scale * recording).flatten(0, 1))
-        recording_counts = (scale * by_recording).sum(0)
-        hypothesis, recording = hypothesis_counts + priors[0], recording_counts + priors[1]
-    return hypothesis_counts / len(weights), recording_counts / len(weights)
+    return ratio.div_(ratio.amax((1, 2), keepdim=True)).clamp_(min=1e-8)
 
 
 @cache
