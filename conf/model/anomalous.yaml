@@ -8,4 +8,9 @@ network:
   attention_width: 64
   attention_layers: 1
   dense_width: 96
-optimizer: {lr: 0.005, weight_decay: 0.02, schedule: cosine, warmup: 0.02}
+optimizer:
+  _target_: sptlab.components.Muon
+  lr: 0.005
+  weight_decay: 0.02
+  schedule: cosine
+  warmup: 0.02

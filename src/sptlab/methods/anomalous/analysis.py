@@ -19,8 +19,8 @@ PROBABILITIES = tuple(f"p_{name}" for name in h.MODELS)
 SURELY_OTHER = 0.95  # above this probability of "other", a track gets no α
 # The network's own errors, which more tracks do not average away. They are standard deviations,
 # from `bench_anomalous.py files`.
-ALPHA_FLOOR = 0.025
-SHARE_FLOOR = 0.03
+ALPHA_FLOOR = 0.4  # as a share of the deviation that a single track's α has
+SHARE_FLOOR = 0.05
 DIFFUSING = np.isin(h.MODEL, [*range(len(h.ANDI_MODELS)), h.MODELS.index("brownian")])
 NAMES = {
     "attm": "annealed transient time motion: D changes, and low values last long",
@@ -114,7 +114,9 @@ def _estimates(mixtures: list[Mixture]) -> list[Estimate]:
     moving = 1 - mean[h.MOTION == h.Motion.IMMOBILE].sum()
     alpha = mean @ exponents / diffusing if diffusing > max(moving / 2, 0.05) else np.nan
     slope = (exponents - alpha) * DIFFUSING / diffusing
-    estimates = [estimate("alpha", alpha, slope @ covariance @ slope + ALPHA_FLOOR**2, 2)]
+    spread = np.average([m.alpha_spread for m in mixtures], weights=[m.count for m in mixtures])
+    variance = slope @ covariance @ slope + (ALPHA_FLOOR * spread) ** 2
+    estimates = [estimate("alpha", alpha, variance, 2)]
     mean, covariance = _over_files(mixtures, "shares")
     for name, members in zip(h.MODELS, h.TO_MODEL.T, strict=True):
         variance = members @ covariance @ members + SHARE_FLOOR**2

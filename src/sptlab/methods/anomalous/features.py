@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from sptlab.nn.base import TINY
 from sptlab.simulate.batch import Batch
 from sptlab.tracks import Tracks
 
@@ -21,7 +22,6 @@ SCALES = 6  # steps are smoothed over 2, 4, ... 64 frames
 BAND_EDGES = (0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 176, 224, 288, 352, 432, 513)
 LOCAL_WIDTH = 8 * PATCH + 8
 SUMMARY_WIDTH = len(BAND_EDGES) - 1 + len(MSD_LAGS) + SCALES + 8
-TINY = 1e-30
 
 
 class Inputs(NamedTuple):

@@ -63,6 +63,7 @@ MOTION = np.concatenate([np.full(len(_exponents(motion)), motion.value) for moti
 ALPHA = np.concatenate([_exponents(motion) for motion in Motion])
 MODEL = np.minimum(MOTION, OTHER)
 IS_ANDI = len(ANDI_MODELS) > MODEL
+IS_BROWNIAN = np.isin(MOTION, [Motion.FBM, Motion.SBM, Motion.BROWNIAN]) & np.isclose(ALPHA, 1)
 # (hypotheses, models) and (hypotheses, values of α): multiply by these to sum probabilities.
 TO_MODEL = np.eye(len(MODELS))[MODEL]
 TO_ALPHA = np.isclose(ALPHA[:, None], ALPHAS).astype(float)

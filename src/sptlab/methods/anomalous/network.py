@@ -19,7 +19,7 @@ from sptlab.methods.anomalous.features import (
     Inputs,
     batches,
 )
-from sptlab.nn.base import Network, Prediction
+from sptlab.nn.base import GPU_BATCH_FACTOR, Network, Prediction
 from sptlab.options import Options
 from sptlab.simulate.batch import Batch, Lengths
 from sptlab.stats.intervals import quantiles
@@ -104,6 +104,7 @@ class AnomalousNetwork(Network):
     recording_prior: Tensor
     recording_codes: Tensor
     alphas: Tensor
+    is_brownian: Tensor
 
     def __init__(self, **architecture: Any) -> None:
         super().__init__()
@@ -137,6 +138,7 @@ class AnomalousNetwork(Network):
             "recording_prior": np.log(h.RECORDING_PRIOR),
             "recording_codes": codes,
             "alphas": h.ALPHA,
+            "is_brownian": h.IS_BROWNIAN,
         }
         for name, values in constants.items():
             self.register_buffer(name, torch.tensor(values).float(), persistent=False)
@@ -185,7 +187,11 @@ class AnomalousNetwork(Network):
             recordings = torch.arange(len(h.RECORDINGS), device=vectors.device)
         recordings = recordings.to(vectors.device)
         marginal = self.recording_logits(vectors).softmax(-1)[:, recordings, None]
-        return marginal * self.hypothesis_logits(vectors[:, None], recordings).softmax(-1)
+        logits = self.hypothesis_logits(vectors[:, None], recordings)
+        # fBm and SBM with α = 1 are Brownian motion, so these three get one likelihood.
+        shared = (logits - self.hypothesis_prior) @ self.is_brownian / self.is_brownian.sum()
+        logits = logits.lerp(shared[..., None] + self.hypothesis_prior, self.is_brownian)
+        return marginal * logits.softmax(-1)
 
     def loss(self, batch: Batch) -> Tensor:
         vectors = self(batch)
@@ -206,9 +212,9 @@ class AnomalousNetwork(Network):
     def vectors(self, tracks: Tracks) -> Tensor:
         """The result of `forward` for tracks of any lengths, with or without gaps."""
         self.eval()
-        device = self.alphas.device
+        device = self.device
         result = torch.empty(len(tracks), self.architecture.dense_width, device=device)
-        at_once = self.points_at_once * (1 if device.type == "cpu" else 32)
+        at_once = self.points_at_once * (1 if device.type == "cpu" else GPU_BATCH_FACTOR)
         for rows, batch in batches(tracks, at_once):
             result[rows] = self({name: values.to(device) for name, values in batch.items()})
         return result

@@ -29,10 +29,10 @@ BLOCK = 256  # tracks at a time
 # A model stays if dropping it costs more log-likelihood than chance and the network's errors give.
 # These and the next three were chosen with `bench_anomalous.py`, on simulated files.
 CHANCE_GAIN = 4.0
-ERROR_GAIN = 0.05  # for each track that the model holds
+ERROR_GAIN = 0.2  # for each track that the model holds
 PRIOR_TRACKS = 5.0  # the weight of the training prior in a single track's estimate
-SMOOTHING = 0.1  # in α, of the file's prior for a single track
-FLATTENING = 1.0  # the power of the file's prior, relative to the training prior
+SMOOTHING = 0.2  # in α, of the file's prior for a single track
+FLATTENING = 0.7  # the power of the file's prior, relative to the training prior
 
 
 class _Special(NamedTuple):
@@ -73,12 +73,15 @@ class Mixture:
     shares: np.ndarray
     exponents: np.ndarray
     covariance: np.ndarray  # of either, from not knowing each track's own hypothesis
+    alpha_spread: float  # the mean deviation of α that a track has alone
     recordings: Tensor  # those that the file may hold
     recording_shares: Tensor
 
     @torch.inference_mode()
     def posteriors(self, vectors: Tensor) -> np.ndarray:
         """P(hypothesis | a track and its file) by `shares` and by `exponents`, (2, tracks, all)."""
+        if self.count == 1:
+            return np.stack([self.network.posterior(vectors)] * 2)
         result = np.empty((2, len(vectors), len(h.MOTION)))
         for first in range(0, len(vectors), BLOCK):
             rows = slice(first, first + BLOCK)
@@ -104,7 +107,7 @@ def fit_mixture(network: AnomalousNetwork, vectors: Tensor, seed: int) -> Mixtur
     rng, kept = np.random.default_rng(seed), torch.arange(len(h.RECORDINGS))
     if len(vectors) == 1:
         alone = network.posterior(vectors).repeat(REPLICATES, axis=0)
-        return Mixture(network, 1, alone, alone, _covariance(alone[:1]), kept, _priors(kept)[1])
+        return Mixture(network, 1, alone, alone, _covariance(alone[:1]), 0, kept, _priors(kept)[1])
     # An order that the tracks' contents decide, so that the order of the rows does not matter.
     sample = vectors[vectors[:, 0].argsort().cpu()[rng.permutation(len(vectors))[:MOST_TRACKS]]]
     if len(sample) > MOST_RECORDINGS:
@@ -123,14 +126,15 @@ def fit_mixture(network: AnomalousNetwork, vectors: Tensor, seed: int) -> Mixtur
         own, alike = (torch.tensor(mask)[:, None] for mask in (special.own, special.alike))
         common = (fit.hypotheses * (own | alike)).sum(0) > special.usual_share
         fit = fitter.simplified(fit, torch.where(common, alike, own))
-    near = torch.tensor(BROWNIAN.alike & (h.MOTION == Motion.FBM))[:, None]
-    free = fitter.refit(fit, torch.where(near & common, 1, fit.allowed), ITERATIONS)
+    fbm = torch.tensor(h.MOTION == Motion.FBM)[:, None]
+    free = fitter.refit(fit, torch.where(fbm & common, 1, fit.allowed), ITERATIONS)
 
     recordings = free.recordings.mean(1)
     joint = _normalized(fitter.likelihood * recordings[:, None] * (free.hypotheses.mean(1) + 1e-9))
     shares, exponents = (one.hypotheses.T.double().numpy() for one in (fit, free))
     covariance = _covariance(joint.sum(1).double().numpy())
-    return Mixture(network, len(vectors), shares, exponents, covariance, kept, recordings)
+    spread = _alpha_spread(network.posterior(sample[:64]))
+    return Mixture(network, len(vectors), shares, exponents, covariance, spread, kept, recordings)
 
 
 class _Fitter:
@@ -188,10 +192,17 @@ def _covariance(posterior: np.ndarray) -> np.ndarray:
     return (np.diag(posterior.sum(axis=0)) - posterior.T @ posterior) / len(posterior) ** 2
 
 
+def _alpha_spread(posterior: np.ndarray) -> float:
+    """The mean over the tracks of the deviation of α among the five models."""
+    weights = (posterior * h.IS_ANDI) @ h.TO_ALPHA + 1e-30
+    weights /= weights.sum(axis=1, keepdims=True)
+    return float(np.sqrt(np.abs(weights @ h.ALPHAS**2 - (weights @ h.ALPHAS) ** 2)).mean())
+
+
 def _likelihood(network: AnomalousNetwork, vectors: Tensor, recordings: Tensor) -> Tensor:
     """Each track's likelihood up to a factor, (tracks, recordings, hypotheses)."""
     hypothesis_prior, recording_prior = _priors(recordings)
-    parts = [network.joint(part, recordings).cpu() for part in vectors.split(64)]
+    parts = [network.joint(part, recordings.to(part.device)).cpu() for part in vectors.split(64)]
     ratio = torch.cat(parts).add_(1e-30).div_(recording_prior[:, None] * hypothesis_prior)
     return ratio.div_(ratio.amax((1, 2), keepdim=True)).clamp_(min=1e-8)
 

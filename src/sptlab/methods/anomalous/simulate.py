@@ -5,6 +5,7 @@ deviation 0.1, 0.5 or 1, multiplies by a normal number and keeps the first point
 has blur, any noise, gaps, and waits and flights whose time scale is not the frame.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Annotated
@@ -18,7 +19,7 @@ from sptlab.methods.anomalous import hypotheses as h
 from sptlab.methods.anomalous.features import LONGEST, PADDED_LENGTHS, padded_length
 from sptlab.methods.anomalous.hypotheses import SUBSTEPS, Motion
 from sptlab.methods.anomalous.motions import Clock, draw_steps, kernel, log_uniform
-from sptlab.simulate.batch import Batch, Domain, generator, numpy_generator
+from sptlab.simulate.batch import Batch, Domain, Target, generator, numpy_generator
 from sptlab.simulate.camera import step_covariance
 from sptlab.simulate.fbm import stationary
 from sptlab.simulate.stream import PART, TRAINING, Range, Simulation
@@ -266,6 +267,10 @@ class AnomalousData(Simulation):
     def domain(self) -> Domain:
         dims = tuple(range(self.dims[0], self.dims[1] + 1))
         return Domain(self.steps, dims, ideal_camera=False)
+
+    @property
+    def truth(self) -> Mapping[str, Target]:
+        return {"alpha": Target(), "model": Target(classes=h.MODELS)}
 
     def sample(self, count: int, rng: torch.Generator) -> Batch:
         return self._draw(count, numpy_generator(rng), rng.device)
