@@ -19,6 +19,8 @@ from sptlab.cli import main
 from sptlab.report.figures import Plot
 from sptlab.training import config
 
+pytestmark = pytest.mark.integration
+
 ROOT = Path(__file__).parents[1]
 # A block under a line with nothing but a file's name is that file, in the user's own folder.
 BLOCK = re.compile(r"(?:^`(?P<file>\S+)`\n\n)?^```(?P<kind>\w*)\n(?P<code>.*?)^```", re.M | re.S)
