@@ -50,6 +50,11 @@ def show(rows):
     print(pd.DataFrame(rows).round(3).to_string(index=False), flush=True)
 
 
+def read_paths(paths):
+    tables = (pd.DataFrame(path, columns=list("xyz")[: path.shape[1]]) for path in paths)
+    return sptlab.read(pd.concat(dict(enumerate(tables)), names=["track", "frame"]).reset_index())
+
+
 def andi(folder, out=None):
     """`analyze anomalous` on each set as one file, and with each track alone."""
     folder, rows = Path(folder), []
@@ -58,7 +63,7 @@ def andi(folder, out=None):
         name, key = f"task{task}_{dims}d.npz", "alpha" if task == 1 else "model"
         data = np.load(folder / f"andi1_{name}")
         paths = np.split(data["positions"].astype(float), np.cumsum(data["lengths"])[:-1])
-        tracks, start = sptlab.read(paths), time.process_time()
+        tracks, start = read_paths(paths), time.process_time()
         table = sptlab.anomalous(tracks, pool=pool).tables["tracks"]
         row = {"task": task, "dims": dims, "pool": pool}
         row["ms_per_track"] = 1000 * (time.process_time() - start) / len(paths)
@@ -194,6 +199,7 @@ def simulators(reference):
         print(f"{name}: smallest p {min(p_values[-1]):.4f}")
     p = np.ravel(p_values)
     print(f"{len(p)} tests: {np.mean(p < 0.05):.1%} below 0.05, the smallest {p.min():.2g}")
+    return p
 
 
 if __name__ == "__main__":

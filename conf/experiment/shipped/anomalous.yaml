@@ -1,5 +1,4 @@
 # @package _global_
-# Meant for a GPU, with trainer.capture=true +trainer.precision=bf16-mixed.
 defaults:
   - override /data: anomalous
   - override /model: anomalous
@@ -7,19 +6,14 @@ defaults:
 
 name: shipped/anomalous
 data:
-  batch_size: 1024
+  batch_size: 96
 model:
   network:
-    axis_width: 48
-    track_width: 64
-    track_layers: 2
-    attention_width: 128
-    attention_layers: 3
-    dense_width: 168
+    attention_layers: 2
+    dense_width: 128
   optimizer:
-    lr: 0.002
-    weight_decay: 0.05
+    lr: 0.004
 trainer:
-  max_steps: 40000
+  max_steps: 14000
   validations: 5
   gradient_clip_val: 1.0

@@ -54,7 +54,8 @@ class Muon(torch.optim.Optimizer):
         for weight in weights:
             if not self.state[weight]:
                 self.state[weight]["mean"] = torch.zeros_like(weight)
-        means, gradients = [self.state[w]["mean"] for w in weights], [w.grad for w in weights]
+        means = [self.state[weight]["mean"] for weight in weights]
+        gradients = [weight.grad for weight in weights if weight.grad is not None]
         torch._foreach_lerp_(means, gradients, 1 - group["momentum"])
         ahead = torch._foreach_lerp(gradients, means, group["momentum"])  # Nesterov's momentum
         matrices = [values.reshape(len(values), -1) for values in ahead]

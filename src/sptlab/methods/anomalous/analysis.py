@@ -127,7 +127,8 @@ def _estimates(mixtures: list[Mixture]) -> list[Estimate]:
 def _notes(estimates: list[Estimate], commonest: str | None, stride: np.ndarray) -> list[str]:
     if commonest is None:
         return []
-    notes = [f"The commonest kind of motion is {NAMES[commonest]}."]
+    share = estimates[1 + h.MODELS.index(commonest)].value
+    notes = [f"The commonest motion, in {share:.0%} of the tracks, is {NAMES[commonest]}."]
     if np.isnan(estimates[0].value):
         notes.append("Most tracks follow no power law, so there is no mean α.")
     if commonest == "confined":
@@ -135,7 +136,8 @@ def _notes(estimates: list[Estimate], commonest: str | None, stride: np.ndarray)
     if commonest == "other":
         notes.append(
             "Directed motion, oscillation, rare long jumps and switches between states are all "
-            "called other. `analyze msd` and `analyze segment` describe them."
+            "called other, as are steps that a tracker or video compression has made non-Gaussian. "
+            "`analyze msd` and `analyze segment` describe such tracks."
         )
     if (stride > 1).any():
         notes.append(

@@ -1,6 +1,6 @@
 """The scores of tasks 1 and 2 of the first AnDi challenge, and those of laboratory recordings."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
@@ -54,7 +54,7 @@ class AnomalousEvaluator(Evaluator):
         interval = prediction["alpha_q05"], prediction["alpha_q95"]
         laboratory = task == LABORATORY
         with_alpha = laboratory & (model < len(ANDI_MODELS))
-        rules = {
+        rules: dict[str, tuple[Callable[..., float], np.ndarray, tuple[np.ndarray, ...]]] = {
             "mae": (mae, task == 1, (estimate, alpha)),
             "f1": (micro_f1, task == 2, (andi, model)),
             "coverage": (coverage, task == 1, (*interval, alpha)),

@@ -121,7 +121,7 @@ class Features(nn.Module):
     def forward(self, batch: Batch) -> Inputs:
         """`batch` has positions and, unless all points are there, the boolean channel `seen`."""
         positions = batch["positions"].mT
-        seen = batch["seen"] if "seen" in batch else torch.ones_like(positions[:, 0], dtype=bool)
+        seen = batch["seen"] if "seen" in batch else torch.ones_like(positions[:, 0]).bool()
         padding = (0, padded_length(seen.shape[1]) - seen.shape[1])
         positions, seen = pad(positions, padding).contiguous(), pad(seen, padding)[:, None]
         steps, inside = _bridged_steps(positions, seen)

@@ -127,8 +127,8 @@ class AnomalousNetwork(Network):
         )
         self.dense = nn.Linear(3 * wide + track, dense)
         self.recording_head = nn.Linear(dense, len(h.RECORDINGS))
-        codes = [h.RECORDINGS[:, [i]] == np.arange(n) for i, n in enumerate(h.CLASS_COUNTS)]
-        codes = np.hstack([h.RECORDINGS[:, :1] < 0, *codes])
+        classes = [h.RECORDINGS[:, [i]] == np.arange(n) for i, n in enumerate(h.CLASS_COUNTS)]
+        codes = np.hstack([h.RECORDINGS[:, :1] < 0, *classes])
         self.given_recording = nn.Linear(codes.shape[1], dense, bias=False)
         self.hypothesis_head = nn.Sequential(
             nn.GELU(), nn.Linear(dense, dense), nn.GELU(), nn.Linear(dense, len(h.MOTION))

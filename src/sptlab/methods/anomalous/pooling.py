@@ -148,8 +148,10 @@ class _Fitter:
         self.priors = [prior[:, None].expand(-1, weights.shape[1]) for prior in _priors(recordings)]
 
     def first(self) -> _Fit:
+        """The fit with all hypotheses allowed."""
         everything = torch.ones_like(self.priors[0])
-        return self.refit(_Fit(*self.priors, everything, everything[0]), everything, ITERATIONS)
+        start = _Fit(self.priors[0], self.priors[1], everything, everything[0])
+        return self.refit(start, everything, ITERATIONS)
 
     def refit(self, start: _Fit, allowed: Tensor, iterations: int) -> _Fit:
         """The fit within `allowed`. It starts partly from the prior, so that any share can grow."""
