@@ -15,6 +15,6 @@ BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 @pytest.mark.skipif(not PYTHON, reason="SPTLAB_ANDI_PYTHON is not set")
 def test_the_five_models_have_the_organisers_distributions():
     subprocess.run([PYTHON, BENCHMARKS / "andi1_reference.py", "theirs.npz"], check=True)
-    p_values = runpy.run_path(BENCHMARKS / "bench_anomalous.py")["simulators"]("theirs.npz")
+    p_values = runpy.run_path(str(BENCHMARKS / "bench_anomalous.py"))["simulators"]("theirs.npz")
     assert p_values.min() > 0.01 / len(p_values)
     assert (p_values < 0.05).mean() < 0.08
