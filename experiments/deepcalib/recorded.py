@@ -64,7 +64,7 @@ def recorded(lab: Lab, sheet: Sheet, example: Example) -> Recorded | None:
         sheet.skip("the recording", f"It needs recordings=DIR, with the authors' {name} in DIR.")
         return None
     tracks = sptlab.read(path, unit="um", dt=DT)
-    track = tracks.select(np.arange(len(tracks)) == len(tracks) - 1)  # of two, the authors' choice
+    track = tracks[-1]  # of two, the authors' choice
     options = {"stride": example.stride, "windows": lab.size(10, example.windows)}
     result = sptlab.analyze(
         "calibrate", track, field=example.field, temperature=TEMPERATURE, **options

@@ -47,9 +47,9 @@ def sample(lab: Lab) -> Sample:
         return Sample(STAND_IN, _ensemble(lab), _four(lab), KNOWN | dict(lab.options))
     if lab.tracks.dims != 2:
         raise SptlabError(f"These figures take 2D tracks, and yours are {lab.tracks.dims}D.")
-    sound = lab.tracks.select(~np.isin(np.arange(len(lab.tracks)), list(lab.tracks.faults)))
+    sound = lab.tracks.without_faulty()
     longest = np.argsort(-sound.lengths, kind="stable")[:4]
-    four = {f"T{n}": sound.select(np.arange(len(sound)) == i) for n, i in enumerate(longest, 1)}
+    four = {f"T{n}": sound[i] for n, i in enumerate(longest, 1)}
     return Sample(OWN, lab.tracks, four, dict(lab.options))
 
 

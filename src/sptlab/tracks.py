@@ -149,9 +149,9 @@ class Tracks:
             times=None if self.times is None else self.times[points],
         )
 
-    def select(self, keep: np.ndarray) -> Self:
-        """The tracks where the boolean `keep` holds."""
-        return self[keep]
+    def without_faulty(self) -> Self:
+        """The tracks that have no fault."""
+        return self[~np.isin(np.arange(len(self)), list(self.faults))]
 
     def take_points(self, points: np.ndarray, begins: np.ndarray | None = None) -> Self:
         """Tracks made of some of the points, given as sorted indices or as a mask.

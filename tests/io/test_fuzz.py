@@ -153,7 +153,7 @@ def check(name):
     assert np.isfinite(tracks.positions).all() and np.isfinite(tracks.dt).all()
     assert tracks.dt.min() > 0 and tracks.lengths.min() > 0
     assert not tracks.index().duplicated(["file", "track"]).any()
-    sound = tracks.select(~np.isin(np.arange(len(tracks)), list(tracks.faults)))
+    sound = tracks.without_faulty()
     assert (np.diff(sound.frames)[np.diff(sound.owner) == 0] > 0).all()
 
 

@@ -111,7 +111,7 @@ def time_averaged_msd(tracks: Tracks, max_lag: int = 100) -> pd.DataFrame:
     """
     if tracks.times is not None:
         raise SptlabError("These tracks have uneven times. sptlab.msd uses their true lags.")
-    tracks = tracks[~np.isin(np.arange(len(tracks)), list(tracks.faults))]
+    tracks = tracks.without_faulty()
     curves = Msd.of(tracks, np.arange(1, min(max_lag, spans(tracks).max(initial=0)) + 1))
     rows = tracks.index()[["file", "track"]].take(curves.track).reset_index(drop=True)
     time, msd = curves.lag * tracks.dt[curves.track], curves.by_axis.sum(axis=1)
