@@ -90,6 +90,7 @@ def test_the_coarsest_column_with_several_groups_is_the_movie(columns, movies):
     assert found.names == ["0", "1"] and len(set(found.movies)) == movies
 
 
+@pytest.mark.integration
 def test_a_sheet_gives_conditions_replicates_and_units(folders, capsys):
     rows = [f"{name}/cell{k}.csv;{name[0]};day {k};0,5;" for name in folders for k in range(3)]
     rows = [row + ("2" if row.startswith("wild") else "") for row in rows]
