@@ -99,7 +99,7 @@ def _by_movie(
     estimates_of: Callable[[np.ndarray], list[Estimate]],
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """Tabulate the estimates of each movie. Also returns the unit of each quantity."""
-    records, units, sources = [], {}, survey.tracks.source
+    records, units, sources = [], dict[str, str](), survey.tracks.source
     in_file = np.bincount(sources, survey.sound)
     for key in progress(list(groups), "movies"):
         rows = np.zeros(len(sources), dtype=bool)
@@ -127,7 +127,7 @@ def conditions_table(values: pd.DataFrame, movies: pd.DataFrame) -> pd.DataFrame
     table = pd.DataFrame({"n_movies": counted.size(), "n_tracks": counted["n_tracks"].sum()})
     if values.index.nlevels == 2:
         table.insert(0, "n_replicates", each.size())
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for name in values:
         mean, margin = each[name].mean(), stdtrit(each[name].count() - 1, 0.95) * each[name].sem()
         low = (mean - margin).clip(lower=0 if values[name].min() >= 0 else None)
@@ -245,8 +245,8 @@ def _draw_msds(
         # Beyond the length of most tracks, the MSD would be that of the slow ones alone.
         longest = max(np.quantile(own.lengths, 0.75) // 2, 3)
         table = pooled_msd(own, np.unique(np.geomspace(1, longest, 30).astype(int)))
-        style = {"color": f"C{names.index(name)}", "linewidth": 0.8, "label": f"{name}, {movie}"}
-        (lines[name],) = ax.plot(table["time"], table["msd"].where(table["msd"] > 0), **style)
+        msd, color = table["msd"].where(table["msd"] > 0), f"C{names.index(name)}"
+        (lines[name],) = ax.plot(table["time"], msd, color, lw=0.8, label=f"{name}, {movie}")
     ax.set(xscale="log", yscale="log")
     ax.set(xlabel=f"lag time ({tracks.time_unit})", ylabel=f"MSD ({tracks.unit}²)")
     ax.legend(lines.values(), map(plain, lines))

@@ -193,12 +193,12 @@ class _Models:
     evidence: float  # the fall in χ² from the line to the best cage
 
     @classmethod
-    def of(cls, data: Curvatures, slowest: float) -> Self:
+    def of(cls, data: Curvatures, slowest: float) -> "_Models":
         lags = data.lags
         times = slowest * 2 ** (np.arange(np.floor(12 * np.log2(lags[0] / 3 / slowest)), 25) / 12)
         fast = max((lags[0] - 1) / 4, 1e-3)  # the relaxation time that stands for the offset
 
-        def under(slope: float, cages: dict[float, float]) -> Self:
+        def under(slope: float, cages: dict[float, float]) -> "_Models":
             covariance = data.covariance(slope, cages)
             line, cage, power = (
                 LinearFits.of(data, covariance, *shapes)

@@ -96,10 +96,10 @@ class _Reader:
             return None
         whitened, classes = np.zeros_like(self.steps), size_class[self.piece]
         for start, end in pairwise(self.tracks.offsets):
-            own = slice(start, end - 1)
-            for k in np.unique(classes[own]):
-                steps = _filtered(self.steps[own], filters.get(k, filters[0]))
-                np.copyto(whitened[own], steps, where=classes[own, None] == k)
+            rows = slice(start, end - 1)
+            for k in np.unique(classes[rows]):
+                steps = _filtered(self.steps[rows], filters.get(k, filters[0]))
+                np.copyto(whitened[rows], steps, where=classes[rows, None] == k)
         return whitened
 
     def _steady_filter(self, points: np.ndarray, cages: bool) -> np.ndarray | None:
