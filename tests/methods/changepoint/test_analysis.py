@@ -143,6 +143,14 @@ def test_an_abrupt_change_of_d_is_not_anomalous(factor, noise):
     assert result.summary["D"] == pytest.approx((1 + factor**2) / 4, rel=0.05)
 
 
+def test_wrong_links_are_no_anomaly_and_widen_the_interval():
+    rng = np.random.default_rng(5)
+    jumps = (rng.random((40, 500, 1)) < 0.01) * rng.normal(0, 10, (40, 500, 2))
+    result = analyze(brownian(40, 500, 2) + jumps.cumsum(axis=1))
+    assert called(result).mean() < 0.05
+    assert result.summary["D_q05"] < 0.5 and result.summary["D"] == pytest.approx(1, rel=0.15)
+
+
 def test_invariance_to_scale_shift_rotation_order_and_company(escapes):
     paths = escapes[0][:6]
     plain = analyze(paths).tables["points"]["anomalous"]

@@ -89,7 +89,7 @@ def _transitions(survey: Survey, settings: Settings) -> Transitions | None:
         return None
     from sptlab.methods.changepoint.labels import label_points  # short runs need no torch
 
-    tracks = survey.tracks[survey.usable]
+    tracks = _without_steps(survey.tracks, survey.wrong_links)[survey.usable]
     labels = label_points(tracks, settings.weights)
     found = Transitions.of(tracks, labels)
     if labels.filtered:
@@ -166,11 +166,16 @@ def _fit(
             f"The MSD bends at short lags, so min_lag was raised to {fit.straight_from} frames. "
             "D is the slope that the fitted curve has from there on."
         )
-    if jumps.any():
-        steps = np.diff(stretches.positions, axis=0, prepend=0) * jumps[:, None]
-        linked = replace(stretches, positions=stretches.positions - steps.cumsum(axis=0))
-        if without := fit_slope(linked, settings.min_lag, run):
-            return replace(
-                fit, interval=(min(fit.interval[0], without.interval[0]), fit.interval[1])
-            )
+    if jumps.any() and (
+        lower := fit_slope(_without_steps(stretches, jumps), settings.min_lag, run)
+    ):
+        return replace(fit, interval=(min(fit.interval[0], lower.interval[0]), fit.interval[1]))
     return fit
+
+
+def _without_steps(tracks: Tracks, ends: np.ndarray) -> Tracks:
+    """Set the steps into the points of a mask to zero. Frame numbers stay as they are."""
+    if not ends.any():
+        return tracks
+    steps = np.diff(tracks.positions, axis=0, prepend=0) * ends[:, None]
+    return replace(tracks, positions=tracks.positions - steps.cumsum(axis=0))
