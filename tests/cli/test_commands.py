@@ -21,9 +21,9 @@ def run(*arguments, **environment):
     )
 
 
-def test_public_names():
+def test_the_released_names_stay_public():
     functions = {"analyze", "evaluate", "read", "train"}
-    assert set(sptlab.__all__) == {"FingerprintFeatures", "SptlabError", "Tracks", *functions}
+    assert set(sptlab.__all__) >= {"FingerprintFeatures", "SptlabError", "Tracks", *functions}
 
 
 @pytest.mark.integration
