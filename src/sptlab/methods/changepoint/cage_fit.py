@@ -165,7 +165,7 @@ def fit_slope(tracks: Tracks, min_lag: int = 1, run: float = 0) -> SlopeFit | No
     msd, pairs, lags = doubling_msd(tracks, min_lag)
     span = typical_span(tracks)
     slowest = max(min(max(run, span) * SLOWEST_CAGE, span / 8), min_lag / 2)
-    for k in range(max(np.count_nonzero(lags <= slowest / 2), 1)):
+    for k in range(max(int(np.sum(lags <= slowest / 2)), 1)):
         data = Curvatures.of(msd[:, k:], pairs[:, k:], lags[k:], tracks.dims)
         if len(data.lags) < 2 or data.mean[0] <= 0:
             return None
