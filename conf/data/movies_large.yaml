@@ -1,4 +1,4 @@
-# Experiments of up to 25000 points: the prior of the shipped weights.
+# Experiments of up to 25000 points, in batches for a GPU.
 defaults: [movies, _self_]
 experiment_rows: [1, 48]
 batch_size: 192

@@ -15,7 +15,7 @@ from sptlab.tracks import Tracks
 
 # Set on simulated validation movies: tests/benchmarks/bench_local.py tune
 THRESHOLD = 0.4  # the probability that a stretch of a track needs to count as a change
-BLUR_COST = 0.01  # what each point² of doubt about its place takes from that probability
+BLUR_COST = 0.02  # what each point² of doubt about its place takes from that probability
 WIDEST = 19  # points in such a stretch
 
 
