@@ -52,10 +52,15 @@ class Drift:
 
     @cached_property
     def _own_motion(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each track's step variance per axis, and its weight. Few steps say little of either."""
-        count, counts = len(self.tracks), np.bincount(self.slot)[:, None]
+        """Each track's step variance per axis, and its weight, apart from what a frame shares."""
+        counts = np.bincount(self.slot)[:, None]
         means = _sum_by(self.slot, self.steps) / counts
         own = self.steps - np.where(counts > 1, means, self.steps.mean(axis=0))[self.slot]
+        return self._variance_and_weight(own)
+
+    def _variance_and_weight(self, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Those of each track, from the steps `own`. Few steps say little of either."""
+        count = len(self.tracks)
         sizes = np.bincount(self.owner, minlength=count) * self.tracks.dims
         squares = np.bincount(self.owner, np.einsum("sd,sd->s", own, own), count)
         usual = np.median(squares[sizes > 0] / sizes[sizes > 0]) + 1e-30
@@ -136,10 +141,13 @@ class Drift:
         count = group.max() + 1
         if count < 5:
             return None
-        weighted = self._weight[:, None] * (self.steps - self.velocity)
+        # `_weight` favours tracks that agree with their frame, which few tracks do by chance.
+        departures = self.steps - self.velocity
+        fair = self._variance_and_weight(departures)[1][self.owner]
+        weighted = fair[:, None] * departures
         cells = group * len(self.frames) + self.slot, count * len(self.frames)
         sums = _sum_by(cells[0], weighted, cells[1]).reshape(count, len(self.frames), -1)
-        weights = np.bincount(cells[0], self._weight, cells[1]).reshape(count, -1)
+        weights = np.bincount(cells[0], fair, cells[1]).reshape(count, -1)
         apart, scale = ~np.eye(count, dtype=bool), 1
         threshold = min(5, 0.8 * np.sqrt(count * (count - 1) / 2))
         while 2 * scale < len(self.frames):
