@@ -26,6 +26,7 @@ if TYPE_CHECKING:  # editors read this list, and Python reads the one below
     from sptlab.methods.hurst import hurst as hurst
     from sptlab.methods.local import local as local
     from sptlab.methods.msd import msd as msd
+    from sptlab.methods.populations import populations as populations
     from sptlab.methods.segment import segment as segment
     from sptlab.stats.camera import fit_camera as fit_camera
     from sptlab.stats.msd import time_averaged_msd as time_averaged_msd
@@ -60,6 +61,7 @@ _MODULES = {
     "hurst": "methods.hurst",
     "local": "methods.local",
     "msd": "methods.msd",
+    "populations": "methods.populations",
     "segment": "methods.segment",
 }
 if not TYPE_CHECKING:  # so that a type checker finds a mistyped name

@@ -18,6 +18,7 @@ LOCATIONS = {
     "NetworkPerFold": "sptlab.methods.fingerprint.estimator.NetworkPerFold",
     "LocalEstimator": "sptlab.methods.local.estimator.LocalEstimator",
     "AnomalousEstimator": "sptlab.methods.anomalous.estimator.AnomalousEstimator",
+    "PopulationsEstimator": "sptlab.methods.populations.estimator.PopulationsEstimator",
     # Functions from tracks to estimates, for FunctionEstimator
     "hurst_from_likelihood": "sptlab.methods.hurst.baselines.likelihood_estimate",
     "hurst_from_msd": "sptlab.methods.hurst.baselines.msd_estimate",
@@ -52,6 +53,7 @@ LOCATIONS = {
     "TrapData": "sptlab.methods.calibrate.simulate.TrapData",
     "MoviesData": "sptlab.methods.local.simulate.Movies",
     "AnomalousData": "sptlab.methods.anomalous.simulate.AnomalousData",
+    "NucleusData": "sptlab.methods.populations.simulate.NucleusData",
     # Evaluators
     "RegressionEvaluator": "sptlab.evaluation.regression.RegressionEvaluator",
     "ClassificationEvaluator": "sptlab.evaluation.classification.ClassificationEvaluator",
@@ -63,6 +65,7 @@ LOCATIONS = {
     "CalibrationEvaluator": "sptlab.methods.calibrate.evaluator.CalibrationEvaluator",
     "LocalEvaluator": "sptlab.methods.local.evaluator.LocalEvaluator",
     "AnomalousEvaluator": "sptlab.methods.anomalous.evaluator.AnomalousEvaluator",
+    "PopulationsEvaluator": "sptlab.methods.populations.evaluator.PopulationsEvaluator",
     # Loggers
     "LocalLogger": "sptlab.training.loggers.LocalLogger",
     "WandbLogger": "sptlab.training.loggers.WandbLogger",

@@ -95,6 +95,16 @@ class Conditions:
         return replace(self, replicates=replicates, **own)
 
 
+def cells_of(tracks: Tracks, conditions: Conditions) -> tuple[np.ndarray, list[str]]:
+    """Each track's cell, and the cells' names. Without a column of cells, a movie is one cell."""
+    cells = _column(tracks, CELL)
+    if cells is None:
+        return conditions.movies, conditions.movie_names
+    codes, pairs = pd.MultiIndex.from_arrays([conditions.movies, cells]).factorize()
+    movies = [(conditions.movie_names[movie], f", {cell}") for movie, cell in pairs]
+    return codes, [movie.removesuffix(cell) + cell for movie, cell in movies]
+
+
 def _without_sheet(
     tracks: Tracks, choice: str, any_path: bool
 ) -> tuple[list[str], np.ndarray, np.ndarray, str]:
