@@ -247,3 +247,33 @@ def test_tracks_that_repeat_one_position_are_immobile():
     summary = analyze(table).summary
     assert summary["immobile_share"] == pytest.approx(0.25)
     assert summary["D"] == pytest.approx(analyze(table[~frozen]).summary["D"], rel=0.01)
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize(("speeds", "radius"), [(0.25, 0.07), ([0.05] * 4 + [5], 0.25)])
+def test_a_radius_that_cuts_most_fast_steps_leaves_a_lower_bound(speeds, radius):
+    summary = analyze(film(0, 800, D=speeds, radius=radius)).summary
+    assert np.isnan(summary["D"]) and 0 < summary["D_lower_bound"] < np.mean(speeds)
+
+
+def test_uniform_steps_in_unbroken_tracks_are_no_search_radius():
+    steps = np.random.default_rng(0).uniform(-1, 1, (100, 50, 1))
+    assert not survey(walks(steps)).search_radius
+
+
+def test_a_few_free_particles_show_among_stuck_ones_with_wrong_links():
+    found = survey(film(0, 400, stuck=0.93, jumps=(0.01, 0.8)))
+    assert found.immobile_probability.mean() == pytest.approx(0.93, abs=0.04)
+
+
+def test_particles_that_have_yet_to_hop_are_not_stuck():
+    rng = np.random.default_rng(0)
+    times = np.cumsum(0.3 * rng.random((150, 400)) ** (-1 / 0.6), axis=1)
+    hops = np.array([np.histogram(row, np.arange(101))[0] for row in times])[..., None]
+    paths = np.cumsum(np.sqrt(hops) * rng.normal(0, 0.08, (150, 100, 2)), axis=1)
+    assert not survey(Tracks.from_stack(paths + rng.normal(0, 0.02, paths.shape))).immobile.any()
+
+
+def test_stuck_particles_are_found_under_drift_that_a_radius_biases():
+    found = survey(film(0, 400, stuck=0.25, drift=3, radius=0.24))
+    assert np.average(found.immobile, weights=found.tracks.lengths) == pytest.approx(0.25, abs=0.06)

@@ -14,7 +14,7 @@ from sptlab.analysis.marks import MOST_WRONG_LINKS, Mark, Screening
 from sptlab.analysis.survey import motionless
 from sptlab.errors import SptlabError
 from sptlab.stats.drift import Drift
-from sptlab.stats.immobile import FEWEST_STEPS, Immobile, fit_immobile
+from sptlab.stats.immobile import FEWEST_STEPS, Immobile, fit_immobile, resting_share
 from sptlab.stats.search_radius import SearchRadius
 from sptlab.stats.step_model import StepModel
 from sptlab.stats.tracking_errors import (
@@ -48,7 +48,7 @@ class FileScreen:
         self.radius: SearchRadius | None = None
         self.immobile: Immobile | None = None
         self.drift_speed = 0.0  # of the drift that was removed
-        self._wandered = False  # whether it was more than a constant velocity
+        self._creeping = False  # whether removing it may leave stuck particles a slow motion
         self.notes: list[str] = []
 
         filmed = search and self.source.box is None  # a simulation has no tracker and no glass
@@ -103,17 +103,17 @@ class FileScreen:
     def _find_immobile(self, noise: float | None) -> Immobile:
         """A wrong link must not make a stuck particle look mobile, so tracks are judged in pieces.
 
-        If hardly a piece moves, the jumps are the motion, and a track without one has yet to hop.
+        Where the particles that move also rest, a track that never moves has yet to hop.
         """
-        tracks, jumps = self.tracks, self.jump_probability > 0.5
-        if not jumps.any():
-            return fit_immobile(tracks, noise, self._wandered)
-        pieces = tracks.take_points(np.arange(len(jumps)), jumps)
-        fit = fit_immobile(pieces, noise, self._wandered)
-        if fit.share > (0.9 if self.wrong_links.any() else 0.5) and jumps.sum() > len(tracks) / 10:
+        tracks, jumps, links = self.tracks, self.jump_probability > 0.5, self.wrong_links
+        pieces = tracks.take_points(np.arange(len(links)), links) if links.any() else tracks
+        fit = fit_immobile(pieces, noise, self._creeping)
+        hops = jumps.sum() > len(tracks) / 10
+        some_move = fit.share > 0 and (hops or not fit.nothing_moves)
+        if some_move and resting_share(tracks, jumps) > min(fit.share, 0.5):
             return Immobile(np.zeros(len(tracks)))
-        if not self.wrong_links.any():
-            return fit_immobile(tracks, noise, self._wandered)
+        if pieces is tracks:
+            return fit
         owner, steps = tracks.owner[pieces.offsets[:-1]], pieces.lengths - 1
         counts = np.bincount(owner, steps)
         probability = np.bincount(owner, steps * fit.probability) / np.maximum(counts, 1)
@@ -152,7 +152,8 @@ class FileScreen:
         positions = tracks.positions.copy()
         positions[np.repeat(carried, tracks.lengths)] = drift.removed(velocity, scale)
         self.tracks, self.drift_speed = replace(tracks, positions=positions), speed
-        self._wandered = scale is not None
+        # A search radius cuts more steps along the drift than against it, and so biases it.
+        self._creeping = scale is not None or self.radius is not None
         self._note(f"a common drift of {words} was removed. drift=false keeps it.")
 
     def _forced_drift(self, drift: Drift) -> tuple[np.ndarray, int]:
@@ -193,6 +194,8 @@ class FileScreen:
                 if self.policy.restore_cut_steps
                 else "This method describes the steps that are left; `analyze msd` corrects D"
             )
+            if self.radius.hides_the_motion:
+                outcome = "The fastest particles lost most of theirs, so any D is a lower bound"
             self._note(
                 f"the steps end at {self.radius.radius:.3g} {self.tracks.unit}, like a tracker's "
                 f"search radius that cut {self.radius.cut_share:.1%} of them. {outcome}. It is "

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from sptlab.stats.immobile import Immobile
 
 IMMOBILE = "immobile: no motion beyond the localisation error"
+CUT = "the tracker's search radius cut most steps; link again with a larger one"
 
 
 def _in_kelvin(temperature: float) -> float:
@@ -130,6 +131,9 @@ class Survey:
             self.skip(applies, reason)
         if settings.screening.skip_immobile:
             self.skip(self.immobile, IMMOBILE)
+        for file, found in self.screens.items():
+            if found.radius and found.radius.hides_the_motion and found.radius.cut_share > 0.5:
+                self.skip((tracks.source == file) & settings.screening.restore_cut_steps, CUT)
 
     def _screen(self, settings: CommonSettings) -> None:
         """Screen each file, and join the findings."""

@@ -20,6 +20,7 @@ from sptlab.tracks import Tracks
 
 FEWEST_STEPS = 4  # shorter tracks are classified, but have no say in what the populations are
 SAMPLE = 2000  # tracks that the populations are fitted to
+WINDOW = 16  # points over which a particle is judged to rest or to move
 CLEAR = 4.0  # a log-likelihood ratio that decides between two mixtures (odds of about 50 to 1)
 
 # The classes of motion. JITTER is what a real stuck particle may show beyond white noise: a slight
@@ -68,13 +69,40 @@ def fit_immobile(tracks: Tracks, noise: float | None = None, creeping: bool = Fa
 
     `noise` is the localisation error, if it is known. Particles that jitter by much more than it
     are caged, and count as moving. Gaps are closed up, which leaves an immobile track as it is.
-    `creeping` allows for the slow motion that removing a wandering drift gives to all tracks.
+    `creeping` allows for the slow motion that removing an uncertain drift gives to all tracks.
     """
+    return immobile_groups(_all_steps(tracks), noise, creeping)
+
+
+def _all_steps(tracks: Tracks) -> Steps:
+    """The steps of each track, with its gaps closed up."""
     counts = tracks.lengths - 1
     values = np.delete(np.diff(tracks.positions, axis=0), tracks.offsets[1:-1] - 1, axis=0)
-    return immobile_groups(
-        Steps(values, rank_within(counts), np.append(0, counts.cumsum())), noise, creeping
-    )
+    return Steps(values, rank_within(counts), np.append(0, counts.cumsum()))
+
+
+def resting_share(tracks: Tracks, jumps: np.ndarray) -> float:
+    """The share of their time for which the particles that move are at rest.
+
+    It is near 0 for free particles beside stuck ones, and large for particles that hop, or bind
+    and let go. Tracks are judged in windows, which also end at the points that `jumps` marks.
+    A track counts by its windows that clearly move. If there are none, the share is 1.
+    """
+    rank = rank_within(tracks.lengths)
+    every = min(len(rank) // (WINDOW * SAMPLE), len(tracks) // 50) + 1
+    points = np.flatnonzero(tracks.owner % every == 0)
+    windows = tracks.take_points(points, (jumps | (rank % WINDOW == 0))[points])
+    steps = _all_steps(windows)
+    able = np.flatnonzero((steps.counts >= FEWEST_STEPS) & (steps.sum_of_squares > 0))
+    if not len(able):
+        return 0.0
+    evidence, classes = _Evidence.of(steps.select(able)), _kinds()[1]
+    still = _Mixture.fit(evidence, classes >= 0, classes <= JITTER).probability(evidence)
+    owner, counts = tracks.owner[points[windows.offsets[able]]], steps.counts[able]
+    moving, resting = (np.bincount(owner, counts * kind) for kind in (still < 0.01, still > 0.5))
+    if not moving.any():
+        return 1.0
+    return float(np.average(resting / np.maximum(moving + resting, 1), weights=moving))
 
 
 def immobile_groups(steps: Steps, noise: float | None = None, creeping: bool = False) -> Immobile:

@@ -12,7 +12,8 @@ from sptlab.stats.tracking_errors import steps_into
 from sptlab.tracks import Tracks
 
 FEWEST_STEPS = 200
-CUT_SHARES = (0.001, 0.5)  # less does not matter; more is no longer the tail of a distribution
+LEAST_CUT = 0.001  # of the steps; less does not matter
+HARDLY_KEPT = 0.1  # of the steps of the fastest state, where a radius may have cut most of them
 WINDOW = 20  # steps on either side of a cliff in the distribution
 CORRELATED_LAGS = 8
 
@@ -22,6 +23,8 @@ class SearchRadius:
     """The steps of one recording, fitted as Gaussians that are truncated at one radius."""
 
     model: StepModel
+    most: float = 1  # the largest factor on D that other fits of the fastest particles give
+    hides_the_motion: bool = False  # they clearly lost most, so that D is only a lower bound
 
     @classmethod
     def find(cls, tracks: Tracks) -> Self | None:
@@ -37,10 +40,25 @@ class SearchRadius:
         model = max(models, key=lambda one: one.log_likelihood)
         if model.log_likelihood < StepModel.fit(sizes, np.inf).log_likelihood + CLEAR:
             return None
-        if not model.jump_probability().any():
-            model = replace(model, jump_rates=0 * model.jump_rates)
-        found = cls(_sharpened(model.improved(20)))
-        return found if CUT_SHARES[0] < found.cut_share < CUT_SHARES[1] and found._fits() else None
+        found = cls(_sharpened(model))
+        if found.cut_share < LEAST_CUT:
+            return None
+        # Particles that lose most of their steps all fill the radius evenly, however fast they are.
+        if found._added_power[found._kept < 0.6].sum() > 0.1:
+            faster = cls(_sharpened(StepModel.fit(sizes, model.cutoff, least_kept=HARDLY_KEPT)))
+            if faster._fits() and faster._explains_the_ends(tracks):
+                gain = faster.model.log_likelihood - found.model.log_likelihood
+                most = faster.correction / found.correction
+                if most < 1 and gain > 0:
+                    return replace(faster, most=1 / most)
+                hidden = most > 1.5 and (gain > CLEAR / 4 or not found._fits())
+                return replace(found, most=most, hides_the_motion=bool(hidden))
+        return found if found.cut_share < 0.5 and found._fits() else None
+
+    def _explains_the_ends(self, tracks: Tracks) -> bool:
+        """Whether the tracks break off at least about as often as this radius would cut them."""
+        ends = np.sum(tracks.run_length == 1) / len(self.model.sizes.known)
+        return bool(self.model.occupancy @ (1 - self._kept) < 1.5 * ends)
 
     @property
     def radius(self) -> float:
@@ -148,6 +166,9 @@ def _sharpened(model: StepModel) -> StepModel:
 
     Expectation maximisation narrows it very slowly, and one that is too wide overcorrects.
     """
+    if not model.jump_probability().any():
+        model = replace(model, jump_rates=0 * model.jump_rates)
+    model = model.improved(20)
     best = model.log_likelihood
     for _ in range(6):
         weights = np.maximum(model.weights**1.7 / np.sum(model.weights**1.7), 1e-10)

@@ -25,7 +25,7 @@ SCATTER = {1.0: 0.85, 0.1: 0.02, 0.4: 0.08, 2.5: 0.05}  # factor on the variance
 JUMP_RATIO = 12  # a jump has at least this many times the variance of the steps around it
 MOST_JUMPS = 0.3  # of the steps; any more are the ordinary motion
 MOST_SWITCHES = 0.05  # per step; a state that lasted one step would be a jump
-LEAST_KEPT = 0.45  # of a state's steps within the search radius; a faster state cannot be measured
+LEAST_KEPT = 0.45  # of a state's steps within the search radius; faster states look much alike
 SAMPLE = 50_000  # steps that the model is fitted to
 CHAIN = 1000  # steps; a longer track is cut, to bound the memory
 CLEAR = 10  # the log-likelihood ratio at which jumps or a search radius count as shown
@@ -99,15 +99,24 @@ class StepModel:
     jump_rates: np.ndarray  # (JUMP_SIZES,) the probability per step of a jump of each size
 
     @classmethod
-    def fit(cls, sizes: StepSizes, cutoff: float | None = None, iterations: int = 30) -> Self:
-        """Fit the model. Given a `cutoff`, steps are plain Gaussians that end at that square."""
+    def fit(
+        cls,
+        sizes: StepSizes,
+        cutoff: float | None = None,
+        iterations: int = 30,
+        least_kept: float = LEAST_KEPT,
+    ) -> Self:
+        """Fit the model. Given a `cutoff`, steps are plain Gaussians that end at that square.
+
+        The fastest state then has the share `least_kept` of its steps within the cutoff.
+        """
         scatter = SCATTER if cutoff is None else {1.0: 1.0}
         cutoff = cutoff or np.inf
         dims, low, largest = sizes.dims, sizes.smallest_variance, sizes.largest
         high = largest / dims
         if np.isfinite(cutoff):
             tried = np.geomspace(cutoff / 10, 10 * cutoff, 200)
-            high = tried[chdtr(dims, cutoff / tried) > LEAST_KEPT].max()
+            high = tried[chdtr(dims, cutoff / tried) > least_kept].max()
         variances = np.geomspace(min(low, high / 10), high, STATES)
         jump_variances = np.maximum(
             JUMP_RATIO * variances[:, None], np.geomspace(low, largest / dims, JUMP_SIZES)

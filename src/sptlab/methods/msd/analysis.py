@@ -52,7 +52,7 @@ def run(survey: Survey, settings: Settings) -> Findings:
         per_track |= blank(len(tracks), *columns)
         fill(per_track, survey.sound, columns)
         estimates += means
-    if settings.radius and settings.temperature:
+    if settings.radius and settings.temperature and not any(f.is_lower_bound for f in moving):
         bead = settings.radius, settings.temperature
         tables["rheology"] = rheology.response(pooled, tracks.dims, *bead)
         estimates += _fluid(moving, tables["rheology"], bead, survey.notes)
@@ -125,9 +125,15 @@ def _estimates(fits: list[FileFit]) -> list[Estimate]:
     meaning = f"slope at lags {settings.min_lag} to {settings.max_lag}"
     if all(fit.is_boxed for fit in fits):
         meaning = "within the confinement"
+    bounds = []
+    if any(fit.is_lower_bound for fit in fits):
+        reason = "D is at least this; a search radius hides faster motion"
+        bounds = [Estimate("D_lower_bound", reason, diffusion.value, None, unit)]
+        diffusion = without = Pooled()
     estimates = [
         _estimate("alpha", "MSD ∝ time^alpha; 1 is plain diffusion", _exponent(fits), most=2),
         _estimate("D", meaning, diffusion, unit),
+        *bounds,
     ]
     if tracks.sources[fits[0].file].box is not None:
         if unit == f"{MICRON}²/s":
@@ -198,7 +204,8 @@ def _notes(fits: list[FileFit], moving: list[FileFit]) -> list[str]:
             f"D differs between the files, from {np.nanmin(values):.3g} to {np.nanmax(values):.3g}."
             " They are pooled, and the interval holds their spread. files.csv has each."
         )
-    if not _is_linear(moving) and not all(fit.nothing_moves or fit.is_boxed for fit in moving):
+    sloped = any(not (fit.nothing_moves or fit.is_boxed or fit.is_lower_bound) for fit in moving)
+    if sloped and not _is_linear(moving):
         verdict = "is not linear" if _exponent(moving).weight else "cannot be shown to be linear"
         notes.append(
             f"The MSD {verdict} over the fitted lags, so D is only the slope there, and gives no "

@@ -46,6 +46,12 @@ class FileFit:
         return bool((self.survey.immobile_probability[self.rows] > 0.5).all())
 
     @property
+    def is_lower_bound(self) -> bool:
+        """Whether a search radius cut too many of the fast particles' steps to give D."""
+        screen = self.survey.screens.get(self.file)
+        return bool(screen and screen.radius and screen.radius.hides_the_motion)
+
+    @property
     def _mobile_share(self) -> float:
         """The share of the steps that are of mobile particles. Short stuck tracks go unmarked."""
         stuck = self.survey.immobile_probability[self.rows]
@@ -80,7 +86,7 @@ class FileFit:
     @cached_property
     def alpha(self) -> Pooled:
         """The exponent at the fitted lags. It is empty if no one exponent describes the motion."""
-        if self.nothing_moves or not self.check.fits or self.is_boxed:
+        if self.nothing_moves or self.is_lower_bound or not self.check.fits or self.is_boxed:
             return Pooled()
         alpha = self._with_radius(self.particles.alpha, 0)
         return alpha.reaching(*self.check.widen(alpha.interval)).reaching(self.whole.alpha.value)
@@ -141,7 +147,8 @@ class FileFit:
             return pooled
         size_error = scales * Z * screen.radius.relative_error * pooled.value
         margin = pooled.margin * screen.radius.correction
-        return replace(pooled, margin=np.hypot(margin, size_error))
+        widened = replace(pooled, margin=np.hypot(margin, size_error))
+        return widened.reaching(pooled.value * screen.radius.most**scales)
 
     @cached_property
     def _principal_axes(self) -> tuple[np.ndarray, np.ndarray]:
