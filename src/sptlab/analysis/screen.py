@@ -24,6 +24,8 @@ from sptlab.stats.tracking_errors import (
 )
 from sptlab.tracks import Tracks
 
+SUSPECT = 0.01  # a jump's probability; a needless cut costs one step, and a missed one a track
+
 
 class FileScreen:
     """What the screen found in the tracks of one file.
@@ -45,6 +47,7 @@ class FileScreen:
         self.marks = np.zeros(len(tracks.frames), np.int8)
         self.only_placeholders = np.zeros(len(tracks), dtype=bool)
         self.jump_probability = np.zeros(len(tracks.frames), np.float32)
+        self._suspects = np.zeros(0, np.int64)  # the points that a wrong link may lead to
         self.radius: SearchRadius | None = None
         self.immobile: Immobile | None = None
         self.drift_speed = 0.0  # of the drift that was removed
@@ -96,7 +99,10 @@ class FileScreen:
         self.jump_probability = np.zeros(len(self.with_drift.frames), np.float32)
         if measured and self.policy.mark_jumps:
             self.radius = SearchRadius.find(self.with_drift)
-            self.jump_probability = StepModel.fit(measured[0]).jump_probability()
+            model = StepModel.fit(measured[0])
+            self.jump_probability = model.jump_probability()
+            if self.jump_share <= MOST_WRONG_LINKS:
+                self._suspects = np.flatnonzero(model.jump_posterior > SUSPECT)
             kept = np.flatnonzero(self.marks == Mark.NONE)
             self.marks[kept[self.jump_probability > 0.5]] = Mark.JUMP
 
@@ -105,7 +111,9 @@ class FileScreen:
 
         Where the particles that move also rest, a track that never moves has yet to hop.
         """
-        tracks, jumps, links = self.tracks, self.jump_probability > 0.5, self.wrong_links
+        tracks, jumps = self.tracks, self.jump_probability > 0.5
+        links = np.zeros_like(jumps)
+        links[self._suspects] = True
         pieces = tracks.take_points(np.arange(len(links)), links) if links.any() else tracks
         fit = fit_immobile(pieces, noise, self._creeping)
         hops = jumps.sum() > len(tracks) / 10

@@ -195,9 +195,14 @@ class StepModel:
             chains = chains[wanted[chains[:, 1]] > wanted[chains[:, 0]]]
         return self._smooth(chains, table, rows)[3]
 
+    @cached_property
+    def jump_posterior(self) -> np.ndarray:
+        """For each point, the probability that its step is a jump, given that there are any."""
+        return self.expected(self.jump_table)
+
     def jump_probability(self) -> np.ndarray:
         """For each point, the probability that its step is a jump. All zero unless jumps show."""
-        probability = self.expected(self.jump_table)
+        probability = self.jump_posterior
         # A step is more likely with jumps than without by (1 - rate) / (1 - probability).
         gain = -np.log1p(-probability.clip(max=1 - 1e-6)).sum(dtype=float)
         gain += len(self.sizes.known) * np.log1p(-min(self.jump_rates.sum(), 0.99))
