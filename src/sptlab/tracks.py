@@ -85,7 +85,8 @@ class Tracks:
         from sptlab.io.options import ReadOptions
         from sptlab.io.tabular.build import build
 
-        return Tracks.concat(build(frame_table(frame), ReadOptions.parse(options)))
+        parsed = ReadOptions.parse(options)
+        return Tracks.concat(build(frame_table(frame, parsed), parsed))
 
     @staticmethod
     def concat(parts: Iterable["Tracks"]) -> "Tracks":

@@ -1,6 +1,6 @@
 """NumPy arrays, alone or by name, and NumPy's files."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from sptlab.tracks import AXES, Source
 
 FEW = 5  # an axis shorter than this is not time
 MAX_COLUMNS = 100
+MINFLUX = {"tid", "tim", "loc"}  # the fields of its exports: trace, seconds and metres
 PADDING = "zeros that pad a track"
 
 
@@ -36,13 +37,31 @@ def chosen(arrays: Mapping[str, np.ndarray], options: ReadOptions) -> dict[str, 
     return {name: arrays[name] for name in ([options.variable] if options.variable else arrays)}
 
 
-def array_table(array: np.ndarray, options: ReadOptions) -> Table:
-    """(points,), (points, dims), (tracks, points, dims), a matrix of columns, or records."""
+def coordinate_widths(arrays: Iterable[np.ndarray]) -> set[int]:
+    """Return the numbers of columns at which some array plainly holds only coordinates.
+
+    Arrays that are read together have the same columns, so one that wanders speaks for one that
+    runs straight, whose x could be taken for a time.
+    """
+    widths = set()
+    for array in arrays:
+        if array.dtype.kind in "iuf" and array.ndim in (1, 2) and len(array) >= FEW and array.size:
+            matrix = np.asarray(array).reshape(len(array), -1)
+            if matrix.shape[1] not in widths and _only_coordinates(matrix):
+                widths.add(matrix.shape[1])
+    return widths
+
+
+def array_table(array: np.ndarray, options: ReadOptions, widths: Container[int] = ()) -> Table:
+    """Read (points,), (points, dims), (tracks, points, dims), a matrix of columns, or records.
+
+    A matrix with as many columns as one of `widths` is known to hold only coordinates.
+    """
     source = Source("array", "array")
     if np.ma.isMaskedArray(array):
         array = np.ma.filled(array.astype(float), np.nan)
     if array.dtype.names:
-        return _records_table(array.ravel(), source)
+        return _records_table({name: array.ravel()[name] for name in array.dtype.names}, source)
     if array.dtype.kind not in "iuf" or not array.size or not 1 <= array.ndim <= 3:
         raise NoTracksError(f"its {array.dtype} values of shape {array.shape} are no positions.")
     array = np.asarray(array, array.dtype.newbyteorder("="))
@@ -56,7 +75,8 @@ def array_table(array: np.ndarray, options: ReadOptions) -> Table:
             "give it the shape (tracks, points, 1), or save it under the name x."
         )
     rows = pd.DataFrame(array.T if is_wide else array, copy=False).rename(columns=str)
-    if "x" not in options.columns and not is_wide and _only_coordinates(array):
+    is_unnamed = "x" not in options.columns and not is_wide
+    if is_unnamed and (array.shape[1] in widths or _only_coordinates(array)):
         rows.columns = list(AXES[: array.shape[1]])
     return Table(rows, source)
 
@@ -70,15 +90,16 @@ def _only_coordinates(matrix: np.ndarray) -> bool:
     return len(matrix) < FEW or not np.any(whole | rising)
 
 
-def _records_table(records: np.ndarray, source: Source) -> Table:
-    """A structured array. A field with a value for each axis, as in MINFLUX files, is split."""
-    fields = {name: records[name] for name in records.dtype.names or ()}
+def _records_table(fields: dict[str, np.ndarray], source: Source) -> Table:
+    """Fields with an entry for each point. One with a value for each axis is split."""
     if "itr" in fields and fields["itr"].dtype.names:  # MINFLUX: the last iteration is the result
-        fields["loc"] = fields.pop("itr")["loc"][:, -1]
+        fields["loc"] = fields.pop("itr")["loc"]
+    if "loc" in fields and fields["loc"].ndim == 3:
+        fields["loc"] = fields["loc"][:, -1]
     columns = {name: values for name, values in fields.items() if values.ndim == 1}
     for name in (name for name in ("loc", "pos", "position") if name in fields.keys() - columns):
         columns |= dict(zip(AXES, fields[name].T, strict=False))
-    units = dict.fromkeys(AXES, "m") if {"tid", "tim", "loc"} <= fields.keys() else {}
+    units = dict.fromkeys(AXES, "m") if fields.keys() >= MINFLUX else {}
     return Table(pd.DataFrame(columns), source, units)
 
 
@@ -182,6 +203,10 @@ def named_table(
     roles = {} if by_position else find_columns(names, options.columns)
     if "x" in roles and arrays[names[roles["x"]]].ndim < 3:
         table = _columns_table(arrays, {role: names[i] for role, i in roles.items()}, first_id)
+    elif arrays.keys() >= MINFLUX:
+        fields = {name: np.squeeze(array) for name, array in arrays.items()}
+        count = len(fields["tid"])
+        table = _records_table({k: v for k, v in fields.items() if len(v) == count}, Source(""))
     elif len(arrays) == 1:
         table = array_table(arrays[names[0]], options)
     else:

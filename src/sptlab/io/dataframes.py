@@ -16,7 +16,7 @@ from sptlab.io.tabular.table import Table, check_points
 from sptlab.tracks import AXES, Source, Tracks
 
 
-def frame_table(frame: pd.DataFrame, format: str = "DataFrame") -> Table:
+def frame_table(frame: pd.DataFrame, options: ReadOptions, format: str = "DataFrame") -> Table:
     """Return a DataFrame as a Table. A named index counts as columns, after the others."""
     if frame.columns.nlevels > 1:
         frame = _with_flat_names(frame)
@@ -29,7 +29,7 @@ def frame_table(frame: pd.DataFrame, format: str = "DataFrame") -> Table:
     common = first if all(other == first for other in others) else {}
     units = {} if stated["unit"] == Tracks.unit else dict.fromkeys(AXES, stated["unit"])
     units |= {"t": "s"} if first["dt"] else {}
-    table = replace(table, units=units, files=stated["files"], is_unwrapped=True)
+    table = replace(table, units=units, files=stated["files"], is_unwrapped=options.box is None)
     return table.with_source(**common)
 
 
@@ -51,7 +51,7 @@ def read(path: Path, options: ReadOptions) -> Table:
         check_points(file.metadata.num_rows)
         check_size(8 * file.metadata.num_rows * file.metadata.num_columns, path, 2 * MAX_BYTES)
         rows = file.read().to_pandas(self_destruct=True, split_blocks=True)
-    return frame_table(rows, "Parquet")
+    return frame_table(rows, options, "Parquet")
 
 
 def stored_frame(group: Any, passed: set[str]) -> pd.DataFrame:

@@ -105,7 +105,8 @@ def _pandas(file: Any, stores: set[str], options: ReadOptions) -> Table:
     frames = [stored_frame(file[name], passed) for name in names]
     rows = pd.concat([frame for frame in frames if len(frame)] or frames)
     note = f"Passed over, as pickles can run code: the columns {', '.join(sorted(passed))}."
-    return frame_table(rows, "pandas HDF5").with_notes(*[note] * bool(passed)).using("variable")
+    table = frame_table(rows, options, "pandas HDF5")
+    return table.with_notes(*[note] * bool(passed)).using("variable")
 
 
 def _sleap_rows(points: np.ndarray, nodes: list[str], **columns: Any) -> pd.DataFrame:

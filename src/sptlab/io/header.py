@@ -78,6 +78,11 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
             "Name every column, and do not use the comma both between and within numbers."
         )
     names = (names + [""] * width)[: max(width, len(names))]
+    if data[1:] and _names_particles(names, rows[start]):
+        start = data[1]
+    for row in rows[top + 1 : start]:
+        if _width(row) == 1 and not names[0]:  # pandas puts the name of the index on its own row
+            names[0] = row[0]
     units = {}
     for row in filter(_is_units, rows[top + 1 : start]):
         cells = zip(names, row, strict=False)
@@ -86,6 +91,16 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
     titles = [row for row in above if any(map(BLOCK_TITLE.fullmatch, row))]
     first_block = block_number(titles[-1]) if titles and "t" in map(str.lower, names) else None
     return Header(_with_body_parts(names, above), units, start, _decimal(rows[start:]), first_block)
+
+
+def _names_particles(names: list[str], row: Sequence[str]) -> bool:
+    """Whether a row holds the ids under x, x, y, y, as in a table that pandas has pivoted."""
+    ids: dict[str, list[str]] = {}
+    for name, cell in zip(names[1:], row[1:], strict=False):
+        ids.setdefault(name, []).append(cell)
+    first, *others = ids.values() or [[]]
+    is_repeated = len(set(first)) == len(first) > 1 and all(other == first for other in others)
+    return is_repeated and _is_whole(first) and not (names[0] or NUMBER.fullmatch(row[0]))
 
 
 def _with_body_parts(names: list[str], above: Sequence[Sequence[str]]) -> list[str]:

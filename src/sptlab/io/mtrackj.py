@@ -18,6 +18,7 @@ def read(path: Path, options: ReadOptions) -> Table:
     """Read the lines `Point id x y z t c`. Track numbers restart in each cluster."""
     points: dict[int, list[str]] = {}
     cluster, track, is_whole = "1", "", False
+    hidden = 0
     with parsing("an MTrackJ file"), open_text(path) as lines:
         for number, line in enumerate(lines, start=1):
             word, *cells = line.lower().split() or [""]
@@ -29,6 +30,7 @@ def read(path: Path, options: ReadOptions) -> Table:
                 cluster, track = cells[0], ""
             elif word == "track":
                 track = cells[0]
+                hidden += cells[-1] == "false"
             is_whole |= word == "end"
     if not is_whole:
         raise SptlabError("it lacks its last line, 'End of MTrackJ Data File'. Save it again.")
@@ -38,4 +40,6 @@ def read(path: Path, options: ReadOptions) -> Table:
     if rows["cluster"].nunique() > 1:
         rows["track"] = rows["cluster"] + "/" + rows["track"]
     decimal = "," if rows["x"].str.contains(",").any() else "."
-    return Table(rows, Source("", "MTrackJ"), dict.fromkeys(AXES, PIXEL), "line", decimal)
+    note = f"Tracks that MTrackJ does not show ({hidden}) are kept. Delete any wrong ones there."
+    source = Source("", "MTrackJ", notes=(note,) * bool(hidden))
+    return Table(rows, source, dict.fromkeys(AXES, PIXEL), "line", decimal)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from sptlab.errors import SptlabError
-from sptlab.io.arrays import array_table
+from sptlab.io.arrays import array_table, coordinate_widths
 from sptlab.io.copies import without_copies
 from sptlab.io.dataframes import frame_table
 from sptlab.io.files import IN_FOLDERS, LAMMPS, UNMISTAKABLE, read_table, reader_of, suffix
@@ -32,17 +32,20 @@ def read(source: Any, *more_sources: Any, **options: Any) -> Tracks:
     files: dict[Path, bool] = {}
     origins: dict[Path, str] = {}
     parts = []
-    for number, item in enumerate(_flatten([source, *more_sources]), 1):
+    items = _flatten([source, *more_sources])
+    widths = coordinate_widths(item for item in items if isinstance(item, np.ndarray))
+    for number, item in enumerate(items, 1):
         if isinstance(item, str | os.PathLike):
             paths, named = expand(item)
             files |= {path: named or files.get(path, False) for path in paths}
             origins |= dict.fromkeys(paths, os.path.abspath(Path(item).expanduser()))  # noqa: PTH100
         elif isinstance(item, pd.DataFrame):
             with naming("DataFrame"):
-                parts += build(frame_table(item).with_source(origin=f"DataFrame {number}"), parsed)
+                table = frame_table(item, parsed)
+                parts += build(table.with_source(origin=f"DataFrame {number}"), parsed)
         elif isinstance(item, np.ndarray):
             with naming("array"):
-                table = array_table(item, parsed)
+                table = array_table(item, parsed, widths)
                 parts += build(table.with_source(origin=f"array {number}"), parsed)
         else:
             raise SptlabError(

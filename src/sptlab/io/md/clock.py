@@ -16,6 +16,7 @@ SINGLE = 2.0**-23  # the relative spacing of 32-bit floats, in which most format
 def snapshot_frames(
     steps: Sequence[int | None],
     seconds: Sequence[float | None],
+    unitless_times: Sequence[float | None],
     unit: str,
     options: ReadOptions,
     notes: list[str],
@@ -23,6 +24,11 @@ def snapshot_frames(
     """Return each snapshot's frame, any reason to omit it, and seconds per frame."""
     _check_time_scale(unit, options, notes)
     times = None if None in seconds or len(set(seconds)) == 1 else np.array(seconds)
+    is_in_seconds = times is not None
+    if times is None and None not in unitless_times and len(unitless_times) > 2:
+        gaps = np.diff(np.array(unitless_times))
+        is_even = np.ptp(gaps) <= timing.JITTER * np.abs(gaps).max()  # but for their rounding
+        times = None if is_even else np.array(unitless_times)
     counts = None if None in steps or len(set(steps)) == 1 < len(steps) else np.array(steps)
     if counts is None and options.timestep:
         raise SptlabError("it does not count its MD steps. Give dt=, the time between snapshots.")
@@ -44,9 +50,9 @@ def snapshot_frames(
     omitted[(counts - anchor) % stride != 0] = "in a snapshot off the regular interval"
     omitted[~is_new] = "in a repeated step"
     frames, kept = counts // stride, omitted == ""
-    stated = None if times is None else _interval(times[kept], frames[kept])
+    stated = None if times is None or not is_in_seconds else _interval(times[kept], frames[kept])
     if not options.timestep:
-        if not (stated or options.dt) and stride > 1:
+        if not (stated or options.dt) and stride > 1 and has_steps:
             notes.append(f"A frame is {stride} MD steps. Give timestep= for times in seconds.")
         return frames, omitted, stated
     dt = stride * options.timestep

@@ -33,6 +33,7 @@ class Snapshot:
     images: np.ndarray | None  # (atoms, 3) crossings of the boundary
     atoms: Columns  # id, type, mol, mass and any other values, as the file has them
     axes: tuple[str, ...] = AXES
+    unitless_time: float | None = None  # tells how the snapshots are spaced, but not in seconds
 
 
 def trajectory_table(
@@ -71,7 +72,7 @@ def md_table(snapshots: Iterable[Snapshot], options: ReadOptions, format: str) -
     unwrap = Unwrapper()
     dropped: Counter[str] = Counter()
     blocks: list[Columns] = []
-    steps, seconds, edges, sample, points = [], [], [], [], 0
+    steps, seconds, unitless, edges, sample, points = [], [], [], [], [], 0
     for snapshot in snapshots:
         step = len(blocks) if snapshot.step is None else snapshot.step
         box = _box(snapshot, options)
@@ -106,6 +107,7 @@ def md_table(snapshots: Iterable[Snapshot], options: ReadOptions, format: str) -
             raise SptlabError(f"the columns change at step {step}. Split the file there.")
         steps.append(snapshot.step)
         seconds.append(snapshot.seconds)
+        unitless.append(snapshot.unitless_time)
         edges.append(box.edges)
         check_points(points := points + len(ids))
     if not blocks:
@@ -120,7 +122,7 @@ def md_table(snapshots: Iterable[Snapshot], options: ReadOptions, format: str) -
         for axis, paths in zip(AXES, np.transpose(sample), strict=True):
             refuse_wrapped(paths.ravel(), np.arange(len(paths)) * len(sample), axis)
 
-    frames, omitted, dt = snapshot_frames(steps, seconds, snapshot.unit, options, notes)
+    frames, omitted, dt = snapshot_frames(steps, seconds, unitless, snapshot.unit, options, notes)
     for block, frame, reason in zip(blocks, frames, omitted, strict=True):
         block["frame"] = np.full(len(block["track"]), frame)
         dropped[reason] += len(block["track"]) * bool(reason)

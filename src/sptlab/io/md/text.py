@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -20,9 +21,10 @@ from sptlab.io.tabular.units import SECONDS
 
 PERIODIC = np.full(3, True)
 KEY_VALUE = re.compile(r'(\w+)\s*=\s*("[^"]*"|\{[^}]*\}|\[(?:\[[^\]]*\]|[^\[\]])*\]|\S+)')
-XYZ_STEP = re.compile(
-    r"(?:\btimestep\s*[:=]|\bstep\s*=|^\s*i\s*=)\s*(\d+)(?![\d.eE])", re.IGNORECASE
-)
+XYZ_STEP = re.compile(r"(?:\b(?:time)?step\s*[:=]|^\s*i\s*=)\s*(\d+)(?![\d.eE])", re.IGNORECASE)
+XYZ_TIME = re.compile(r'\btime\s*=\s*"?(\d+\.?\d*(?:e[-+]?\d+)?)', re.IGNORECASE)
+CP2K = re.compile(r"\s*i =\s*\d+, time =\s*\S+, E =")  # whose times are in fs
+XDATCAR_ROW = re.compile(r"(\s*-?\d*\.\d+){3}\s*")
 # The properties of extended XYZ that describe an atom, by our names for them.
 XYZ_COLUMNS = {"species": "name", "element": "element", "type": "type", "id": "id", "mol": "mol"}
 XYZ_COLUMNS |= {"molecule": "mol", "masses": "mass", "mass": "mass", "z": "type"}
@@ -110,7 +112,12 @@ def _xyz(lines: Lines, options: ReadOptions) -> Iterator[Snapshot]:
             raise SptlabError("it describes its atoms itself. Leave out topology=.")
         step = XYZ_STEP.search(comment)
         count = int(step[1]) if step else None
-        yield Snapshot(count, None, "", _xyz_box(keys), positions, None, own | shared)
+        snapshot = Snapshot(count, None, "", _xyz_box(keys), positions, None, own | shared)
+        if (time := XYZ_TIME.search(comment)) and CP2K.match(comment):
+            snapshot = replace(snapshot, seconds=float(time[1]) * SECONDS["fs"])
+        elif time and count is None:
+            snapshot = replace(snapshot, unitless_time=float(time[1]))
+        yield snapshot
 
 
 def _xyz_box(keys: dict[str, str]) -> Box:
@@ -132,7 +139,10 @@ def _xdatcar(lines: Lines, options: ReadOptions) -> Iterator[Snapshot]:
         end = lines.number
         if (first := lines.first()) is None:
             return
-        if not atoms or not re.match(r"\s*(direct|cartesian|konfig)", first, re.IGNORECASE):
+        # VASP 5.2 and older put an empty line where later ones write "Direct configuration".
+        is_row = bool(atoms and lines.number > end + 1 and XDATCAR_ROW.fullmatch(first))
+        is_title = re.match(r"\s*(direct|cartesian|konfig)", first, re.IGNORECASE)
+        if not (atoms and (is_row or is_title)):
             is_untitled = lines.number > end + 1 and re.fullmatch(r"[-+.\d\sE]+", first)
             scale = np.array((first if is_untitled else lines.take(1)[0]).split(), dtype=np.float64)
             edges = lines.numbers(lines.take(3), range(3))
@@ -153,9 +163,8 @@ def _xdatcar(lines: Lines, options: ReadOptions) -> Iterator[Snapshot]:
             atoms = atoms or described(len(own), {"name": own}, options)
             first = lines.take(1)[0]
         # VASP leaves no space before a minus sign.
-        rows = [
-            re.sub(r"(?<=\d)-", " -", row) if "-" in row else row for row in lines.take(len(own))
-        ]
+        rows = [first] * is_row + lines.take(len(own) - is_row)
+        rows = [re.sub(r"(?<=\d)-", " -", row) if "-" in row else row for row in rows]
         values = lines.numbers(rows, range(3))
         positions = values * scale if first.lstrip().lower().startswith("c") else values @ edges
         box = Box(edges, np.zeros(3), PERIODIC)

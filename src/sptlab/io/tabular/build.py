@@ -10,9 +10,9 @@ from sptlab.errors import SptlabError
 from sptlab.io.options import ReadOptions
 from sptlab.io.periodic import unwrap_tracks
 from sptlab.io.tabular.columns import split_name
-from sptlab.io.tabular.identity import find_track_column, recordings
+from sptlab.io.tabular.identity import find_frame_column, find_track_column, recordings
 from sptlab.io.tabular.points import gather, in_order, role_values, track_codes, usable
-from sptlab.io.tabular.reshape import from_wide
+from sptlab.io.tabular.reshape import from_wide, without_totals
 from sptlab.io.tabular.table import Table, check_points, naming
 from sptlab.io.tabular.timing import clock_of
 from sptlab.io.tabular.trackers import (
@@ -41,7 +41,7 @@ def build(table: Table, options: ReadOptions) -> list[Tracks]:
     To save memory this empties `table.rows`.
     """
     check_points(len(table.rows))
-    tracker = tracker_of(table)
+    table, tracker = without_totals(table), tracker_of(table)
     if not table.source.format.startswith(tracker.name):
         table = table.with_source(format=f"{tracker.name} table")
     if tracker is UNKNOWN or tracker.has_body_parts:
@@ -66,6 +66,10 @@ def _build(table: Table, tracker: Tracker, roles: dict[str, int], options: ReadO
     if "track" not in options.columns:
         table, roles = _with_track_column(follow_links(table, tracker, roles), roles)
     notes = list(table.source.notes)
+    has_clock = {"frame", "t"} & {*roles, *options.columns}
+    if not has_clock and (column := find_frame_column(table, roles)) is not None:
+        roles = roles | {"frame": column}
+        notes.append(f"The column {table.headers[column]!r} counts frames, so it is the frame.")
     values = role_values(table, roles)
     units = {
         role: table.unit(roles[role], per_row=role in AXES) or tracker.units.get(role, "")

@@ -29,11 +29,14 @@ PARTICLE = re.compile(
     "(cell|molecule|mol|atom|object|spot|vesicle|nucleus|animal|individual|particle|bead|track"
     f"|tracklet|trace|traj|trajectory|path|walker|agent){_COUNTED}|.*[^aeiour]id|uid|identity"
 )
+STATE = re.compile(f"(state|phase|mode|regime|segment|step|dwell|cycle){_COUNTED}")  # of one track
+CLOCK = re.compile(".*(frame|time|slice|image).*|ndt")
 # How many times longer than a step within a track the distance between tracks must be.
 APART_IF_NAMED, APART = 2, 5
 JUMP = 6  # times the 90th percentile of the steps: over 9 standard deviations of a Gaussian
 NEIGHBOURS = 5  # steps on either side, which a jump between particles must dwarf as well
 ONE_TRACK = "If the table is one particle's track, give columns.track=none."
+ADD_IDS = f"Add a column of track ids. {ONE_TRACK}"
 
 
 def recordings(table: Table, roles: dict[str, int]) -> pd.Categorical | None:
@@ -112,16 +115,18 @@ def find_track_column(table: Table, roles: dict[str, int]) -> int | None:
     clock = next((roles[role] for role in ("frame", "t") if role in roles), None)
     times = np.arange(len(positions)) if clock is None else table.numbers(clock)
     rows = np.flatnonzero((np.abs(positions) < HUGE).all(axis=1) & (np.abs(times) < HUGE))
+    as_filed = positions[rows]
     rows = rows[np.argsort(times[rows], kind="stable")]
     positions, times = positions[rows], times[rows]
     repeats = bool(np.any(times[1:] == times[:-1]))
 
     candidates = []
     for column, header in enumerate(table.headers):
-        if column in roles.values() and not (repeats and column == roles.get("label")):
+        name = split_name(header)[0]
+        if (column in roles.values() and column != roles.get("label")) or STATE.fullmatch(name):
             continue
         codes = _id_codes(table.rows.iloc[rows, column])
-        is_named = bool(PARTICLE.fullmatch(split_name(header)[0]))
+        is_named = bool(PARTICLE.fullmatch(name))
         if codes is None or not _could_be_tracks(codes, times, repeats):
             continue
         order = np.argsort(codes, kind="stable")
@@ -129,20 +134,50 @@ def find_track_column(table: Table, roles: dict[str, int]) -> int | None:
         between = _step_lengths(positions)[np.diff(codes) != 0]
         found = Candidate(column, is_named, np.sqrt(np.mean(inside**2)), np.median(between))
         is_in_blocks = clock is None and len(between) == codes.max() > 1
+        is_in_blocks &= column != roles.get("label")
         if found.is_clear or is_named or repeats or is_in_blocks:
             candidates.append(found)
     if candidates:
         best = min(candidates, key=lambda c: (not c.is_clear, not c.is_named, c.step))
-        if best.is_clear:
+        # On a clock that runs on without a break, they may as well be the dwells of one particle.
+        is_unbroken = clock is not None and not repeats and _frames_per_step(times).max() < 1.5
+        if best.is_clear and (best.is_named or not is_unbroken):
             return best.column
         name = table.headers[best.column].strip() or best.column
         raise SptlabError(
             f"no column names a track, but {name!r} looks like an id. If it is, give "
             f"columns.track={name}. {ONE_TRACK}"
         )
-    if clock is None and table.source.origin.partition(" ")[0] != "array":  # given as one track
-        _refuse_several_particles(positions, table.rows.index[rows], table.place)
+    is_one_track = clock is None and table.source.origin.partition(" ")[0] == "array"
+    if not (repeats or is_one_track):
+        if _median_step(positions) > APART * _median_step(as_filed) > 0:
+            raise SptlabError(f"its times restart, each time with another particle. {ADD_IDS}")
+        own_times = None if clock is None else times
+        _refuse_several_particles(positions, own_times, table.rows.index[rows], table.place)
     return None
+
+
+def find_frame_column(table: Table, roles: dict[str, int]) -> int | None:
+    """Return a column with a name such as `Time Sample N` that counts each track's frames."""
+    if "track" not in roles:
+        return None
+    for column, header in enumerate(table.headers):
+        cells = table.rows.iloc[:, column]
+        is_named = CLOCK.fullmatch(split_name(header)[0]) and column not in roles.values()
+        if is_named and cells.dtype.kind in "iuf" and (cells.dropna() % 1 == 0).all():
+            steps = cells.groupby(table.rows.iloc[:, roles["track"]].to_numpy()).diff().dropna()
+            if len(steps) and steps.min() == steps.median() == 1:
+                return column
+    return None
+
+
+def _frames_per_step(times: np.ndarray) -> np.ndarray:
+    """The duration of each step between rising times, in units of the usual one."""
+    return np.diff(times) / np.median(np.diff(times))
+
+
+def _median_step(positions: np.ndarray) -> float:
+    return float(np.median(_step_lengths(positions))) if len(positions) > 2 * NEIGHBOURS else 0.0
 
 
 def _id_codes(cells: pd.Series) -> np.ndarray | None:
@@ -170,25 +205,33 @@ def _step_lengths(positions: np.ndarray, lag: int = 1) -> np.ndarray:
     return np.sqrt(np.einsum("ij,ij->i", steps, steps))
 
 
-def _refuse_several_particles(positions: np.ndarray, places: pd.Index, place: str) -> None:
-    """Refuse rows that take turns between particles, or that go on with another one."""
-    mend = f"Add a column of track ids. {ONE_TRACK}"
+def _refuse_several_particles(
+    positions: np.ndarray, times: np.ndarray | None, places: pd.Index, place: str
+) -> None:
+    """Refuse rows that take turns between particles, or that go on with another one.
+
+    With `times`, only a jump across a gap counts, and only if diffusion in the gap cannot explain
+    it. A particle that was seen in every frame has hopped.
+    """
     is_seen = positions.any(axis=1)  # some trackers write a lost point as zeros
     positions, places = positions[is_seen], places[is_seen]
     steps = _step_lengths(positions)
     if np.count_nonzero(steps) < 2 * NEIGHBOURS:
         return
     head = positions[:2000]
-    for count in range(2, min(len(head) // 3, 100)):
+    durations = np.ones(len(steps)) if times is None else _frames_per_step(times[is_seen])
+    is_clocked = times is not None and np.mean(np.abs(durations - 1) < 0.25) > 0.9
+    for count in () if is_clocked else range(2, min(len(head) // 3, 100)):  # else it oscillates
         if 0 < APART * np.median(_step_lengths(head, count)) < np.median(steps[:2000]):
-            raise SptlabError(f"its rows seem to take turns between {count} particles. {mend}")
+            raise SptlabError(f"its rows seem to take turns between {count} particles. {ADD_IDS}")
     moves = steps[steps > 0]
     usual = np.quantile(moves[:: 1 + len(moves) // 20_000], 0.9)
-    for i in np.flatnonzero(steps > JUMP * usual)[:1000]:
+    is_jump = (steps > JUMP * usual * np.sqrt(durations)) & ((durations > 1.5) | (times is None))
+    for i in np.flatnonzero(is_jump)[:1000]:
         around = np.append(steps[max(i - NEIGHBOURS, 0) : i], steps[i + 1 : i + 1 + NEIGHBOURS])
         if 0 < i < len(steps) - 1 and steps[i] > APART * around.max():
             raise SptlabError(
                 f"no column names a track, and at {place} {places[i + 1]} the position jumps by "
                 f"{steps[i] / np.median(moves):.0f} usual steps, as if another particle began. "
-                f"{mend}"
+                f"{ADD_IDS}"
             )

@@ -16,15 +16,30 @@ from sptlab.io.tabular.table import Table, as_text, check_points
 BLOCK_TITLE = re.compile(r"(?i)\s*track\s*#\s*")  # above each track, in Icy's tables
 _WORDS = "particle|trajectory|traj|track|bead|cell|spot|object|obj|point|pt|p"
 _NUMBER = re.compile(rf"[\s_]*(?:{_WORDS})?[\s_#-]*(\d+)", re.IGNORECASE)
+_TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum|mean|average|median)\W*")
 _PANDAS_COPY = re.compile(r"\.\d+$")  # pandas reads a second x as x.1
 
 # For each name without its number, such as x, the position of each particle's column.
 Layout = dict[str, dict[str, int]]
 
 
+def without_totals(table: Table) -> Table:
+    """Drop the rows, such as Total or Mean, that a spreadsheet's user added below the data."""
+    first = table.rows.iloc[:, :1]
+    if first.empty or first.dtypes.iloc[0].kind != "O":
+        return table
+    words = first.iloc[-20:, 0].astype("str")
+    is_total = words.str.fullmatch(_TOTAL.pattern, na=False) & ~words.duplicated(keep=False)
+    if not is_total.any():
+        return table
+    kept = np.append(np.ones(len(first) - len(words), dtype=bool), ~is_total)
+    dropped = {**table.source.dropped, "a row of totals": int(is_total.sum())}
+    return replace(table, rows=table.rows[kept]).with_source(dropped=dropped)
+
+
 def from_wide(table: Table, options: ReadOptions, has_body_parts: bool) -> Table:
     """Stack the columns of several particles, such as x1, y1, x2, y2. Other tables stay as is."""
-    if "x" in options.columns:
+    if "x" in options.columns or (not has_body_parts and _has_track_ids(table)):
         return table
     layout = _by_body_part(table.headers) if has_body_parts else _by_number(table.headers)
     if not (particles := _particles(layout)):
@@ -56,6 +71,17 @@ def from_wide(table: Table, options: ReadOptions, has_body_parts: bool) -> Table
     what = "body part" if has_body_parts else "set of columns"
     table = replace(table, rows=rows.assign(track=ids), units=units)
     return table.with_notes(*[f"Each {what} is a track."] * (len(particles) > 1))
+
+
+def _has_track_ids(table: Table) -> bool:
+    """Whether one column holds the tracks. Then x1 and x2 are, say, the corners of a particle."""
+    headers = table.headers
+    names = [_PANDAS_COPY.sub("", header) for header in headers]
+    return any(
+        _plays(name, "track", but="id") or not table.rows.iloc[:, i].dropna().is_unique
+        for i, name in enumerate(names)
+        if _plays(name, "track") and names.count(name) == 1
+    )
 
 
 def _plays(header: str, role: str, but: str = "") -> bool:
@@ -100,8 +126,6 @@ def _by_number(headers: list[str]) -> Layout:
         if found := _NUMBER.search(header):
             name = (header[: found.start()] + header[found.end() :]).strip(" _.-:")
             numbered[name][str(int(found[1]))] = i
-    if any(_plays(name, "track", but="id") and count == 1 for name, count in seen.items()):
-        return {}
     plain, others = _particles(repeated), _particles(numbered)
     if len(plain) > 1:
         return {name: own for name, own in repeated.items() if name}

@@ -34,6 +34,7 @@ class Tracker:
     flags: tuple[tuple[str, bool, str], ...] = ()  # a column, the value that drops a row, and why
     links: tuple[str, ...] = ()  # a point's number in its frame, its parent's frame and number
     has_body_parts: bool = False  # columns such as nose.x and nose.y
+    without_positions: str = ""  # what to do about a table that has none
 
 
 _PIXELS = dict.fromkeys(AXES, PIXEL)
@@ -57,6 +58,8 @@ TRACKERS = (
             r".*trackobjectsparentimagenumber\d*",
             r".*trackobjectsparentobjectnumber\d*",
         ),
+        without_positions="Export the tracked objects with Location_Center_X and _Y. "
+        "TrackObjects_TrajectoryX and Y are steps, not positions.",
     ),
     Tracker(
         "btrack",
@@ -129,6 +132,10 @@ def find_roles(table: Table, tracker: Tracker, options: ReadOptions) -> dict[str
         if pattern is None or not (column is None or column in chosen.values() or is_usual):
             given.setdefault(role, column)
     roles = find_columns(headers, given)
+    if "x" not in roles and tracker.without_positions:
+        raise NoTracksError(
+            f"this {tracker.name} table has no positions. {tracker.without_positions}"
+        )
     if "x" not in roles:
         first_rows = table.rows.head(3).to_string(index=False, max_cols=12, max_colwidth=20)
         where = f"in this {tracker.name} table, " if tracker.name else ""
