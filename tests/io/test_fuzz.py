@@ -1,16 +1,21 @@
 """A damaged file gives sound tracks or one message, and nothing else."""
 
 import io
+import json
 import random
 import re
+import warnings
 import zipfile
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path
 
+import gsd.hoomd
 import h5py
+import hdf5storage
 import numpy as np
 import pandas as pd
 import pytest
+from nptdms import ChannelObject, TdmsWriter
 from scipy.io import savemat
 
 from sptlab.errors import SptlabError
@@ -117,6 +122,70 @@ SAMPLES = {
 }
 
 
+def write_gsd(name):
+    with gsd.hoomd.open(name, "w") as file:
+        for step in range(3):
+            frame = gsd.hoomd.Frame()
+            frame.configuration.step, frame.configuration.box = step, [20, 20, 20, 0, 0, 0]
+            frame.particles.N, frame.particles.position = 2, np.c_[XY[step::6], [0, 1]]
+            file.append(frame)
+
+
+def write_tdms(name):
+    with TdmsWriter(name) as file:
+        file.write_segment([ChannelObject("DAQ", "x", XY[:, 0], {"wf_increment": 0.1})])
+
+
+def write_bluelake(name):
+    with h5py.File(name, "w") as file:
+        file.attrs["Bluelake version"] = "2"
+        force = file.create_dataset("Force HF/Force 1x", data=XY[:, 0])
+        force.attrs.update({"Start time (ns)": 2, "Stop time (ns)": 3, "Sample rate (Hz)": 10})
+        calibration = file.create_group("Calibration/1/Force 1x")
+        calibration.attrs.update({"Stop time (ns)": 1, "Response (pN/V)": 7})
+
+
+def write_slp(name):
+    names = "instance_id,instance_type,frame_id,track,from_predicted,point_id_start"
+    points = np.rec.fromarrays([*XY.T, XY[:, 0] > 0], names="x,y,visible")
+    with h5py.File(name, "w") as file:
+        skeleton = {"skeletons": [{"nodes": [{"id": 0}]}], "nodes": [{"name": "nose"}]}
+        file.create_group("metadata").attrs.update(json=json.dumps(skeleton), format_id=1.2)
+        file.update(tracks_json=[b'[0, "a"]'], points=points, pred_points=points)
+        frames = [(i, 0, i) for i in range(4)]
+        file["frames"] = np.rec.fromrecords(frames, names="frame_id,video,frame_idx")
+        instances = [(i, i % 2, i, 0, -1, i) for i in range(4)]
+        file["instances"] = np.rec.fromrecords(instances, names=names)
+
+
+BTRACK = {
+    "objects/a/coords": np.c_[TABLE["frame"], XY, np.zeros((12, 2))],
+    "tracks/a/tracks": np.arange(12),
+    "tracks/a/map": [[0, 6], [6, 12]],
+}
+WRITERS = {  # of the formats whose libraries write only to a path
+    "run.gsd": write_gsd,
+    "signal.tdms": write_tdms,
+    "bluelake.h5": write_bluelake,
+    "project.slp": write_slp,
+    "btrack.h5": lambda name: hdf5(name, BTRACK),
+    "fixed.h5": lambda name: TABLE.to_hdf(name, key="a"),
+    "table.h5": lambda name: TABLE.set_axis([*"ab", "x", "y", "t"], axis=1)[:6].to_hdf(
+        name, key="a", format="table"
+    ),
+    "new.mat": lambda name: hdf5storage.savemat(name, {"x": XY[:, 0]}, format="7.3"),
+}
+
+
+@cache
+def sample(name):
+    if name in WRITERS:
+        with warnings.catch_warnings(action="ignore"):  # PyTables warns of its own pickles
+            WRITERS[name](name)
+        return Path(name).read_bytes()
+    return SAMPLES[name] if isinstance(SAMPLES[name], bytes) else SAMPLES[name].encode()
+
+
 def damaged(content, rng):
     """With a word, a line or a byte changed, or cut short."""
     kind = rng.choice(["word", "word", "word", "words", "line", "byte", "byte", "cut"])
@@ -132,8 +201,7 @@ def damaged(content, rng):
 
 def write_case(name, seed):
     """In an archive, it is mostly the member with the data that is damaged."""
-    rng, content = random.Random(f"{name}{seed}"), SAMPLES[name]
-    content = content if isinstance(content, bytes) else content.encode()
+    rng, content = random.Random(f"{name}{seed}"), sample(name)
     faults = range(seed and rng.choice([1, 1, 2, 3]))
     if not content.startswith(b"PK") or rng.random() < 0.1:
         Path(name).write_bytes(reduce(lambda text, _: damaged(text, rng), faults, content))
@@ -158,7 +226,7 @@ def check(name):
 
 
 @pytest.mark.integration
-@pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.parametrize("name", [*SAMPLES, *WRITERS])
 @pytest.mark.parametrize("cases", [40, pytest.param(1500, marks=pytest.mark.slow)])
 def test_damaged_files(name, cases):
     for seed in range(cases):  # the first is undamaged

@@ -143,9 +143,8 @@ def open_bytes(path: Path, limit: float = MAX_BYTES) -> IO[bytes]:
 
 def decode(head: bytes) -> tuple[str, str]:
     """Return the text of a file's first lines, and its encoding."""
-    head += b"\0" * (
-        head.startswith(b"\xff\xfe") and len(head) % 2
-    )  # a UTF-16 newline's other half
+    if head.startswith(b"\xff\xfe") and len(head) % 2:
+        head += b"\0"  # the other half of a UTF-16 newline
     decoded = UnicodeDammit(head, user_encodings=ENCODINGS)
     return str(decoded.unicode_markup), str(decoded.original_encoding)
 

@@ -78,7 +78,7 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
             "Name every column, and do not use the comma both between and within numbers."
         )
     names = (names + [""] * width)[: max(width, len(names))]
-    if data[1:] and _names_particles(names, rows[start]):
+    if data[1:] and _names_particles(names, rows[start], rows[data[1]]):
         start = data[1]
     for row in rows[top + 1 : start]:
         if _width(row) == 1 and not names[0]:  # pandas puts the name of the index on its own row
@@ -93,14 +93,18 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
     return Header(_with_body_parts(names, above), units, start, _decimal(rows[start:]), first_block)
 
 
-def _names_particles(names: list[str], row: Sequence[str]) -> bool:
-    """Whether a row holds the ids under x, x, y, y, as in a table that pandas has pivoted."""
-    ids: dict[str, list[str]] = {}
-    for name, cell in zip(names[1:], row[1:], strict=False):
-        ids.setdefault(name, []).append(cell)
-    first, *others = ids.values() or [[]]
-    is_repeated = len(set(first)) == len(first) > 1 and all(other == first for other in others)
-    return is_repeated and _is_whole(first) and not (names[0] or NUMBER.fullmatch(row[0]))
+def _names_particles(names: list[str], row: Sequence[str], below: Sequence[str]) -> bool:
+    """Whether a row holds the ids under x, x, y, y, as in a table that pandas has pivoted.
+
+    It then has the same cells under x as under y, and no number where the row `below` has a frame.
+    """
+    x, y = (
+        sorted(cell for name, cell in zip(names, row, strict=False) if split_name(name)[0] in own)
+        for own in (NAMES["x"], NAMES["y"])
+    )
+    cells = zip(row, below, strict=False)
+    lacks_frame = any(NUMBER.fullmatch(b) and not NUMBER.fullmatch(a) for a, b in cells)
+    return lacks_frame and x == y and len(set(x) - {""}) == len(x) > 1
 
 
 def _with_body_parts(names: list[str], above: Sequence[Sequence[str]]) -> list[str]:

@@ -17,12 +17,8 @@ from sptlab.io.tabular.table import NoTracksError, Table, check_points
 from sptlab.io.tabular.units import SECONDS, length_unit, time_unit
 from sptlab.tracks import AXES
 
-TIMED = (
-    ".xtc",
-    ".trr",
-    ".nc",
-    ".ncdf",
-)  # a DCD's unit of time depends on the program that wrote it
+# Not DCD, whose unit of time depends on the program that wrote it.
+TIMED = (".xtc", ".trr", ".nc", ".ncdf")
 
 
 def read(path: Path, options: ReadOptions) -> Table:
@@ -55,7 +51,20 @@ def read_gsd(path: Path, options: ReadOptions) -> Table:
     """Read a trajectory of HOOMD-blue, which states no units."""
     library = needs("gsd.hoomd", "a GSD trajectory", extra="md")
     with parsing("a GSD trajectory"), library.open(str(path), "r") as file:
+        _check_counts(file.file, path.stat().st_size)
         return trajectory_table(partial(_gsd, file, options), options, "GSD trajectory")
+
+
+def _check_counts(chunks: Any, size: int) -> None:
+    """The library fills in defaults for as many particles or bonds as a frame says that it has."""
+    for name in (name for name in chunks.find_matching_chunk_names("") if name.endswith("/N")):
+        for frame in range(chunks.nframes):
+            is_stated = not name.startswith("log/") and chunks.chunk_exists(frame, name)
+            if is_stated and (count := chunks.read_chunk(frame, name)[0]) > size:
+                raise SptlabError(
+                    f"frame {frame} states {count:,} {name[:-2]}, more than the file can hold. "
+                    "Copy or write it again."
+                )
 
 
 def _gsd(file: Any, options: ReadOptions) -> Iterator[Snapshot]:

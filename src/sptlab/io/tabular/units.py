@@ -110,9 +110,8 @@ def length_scale(
         notes.append("pixel_size= scales z as it does x and y. For slices, give three sizes.")
     if sizes:
         return factors, MICRON
-    return factors * len(
-        stated
-    ), MICRON if unit in MICRONS else VOLT if unit in VOLTS else unit or FILE_UNIT
+    scaled = MICRON if unit in MICRONS else VOLT if unit in VOLTS else unit or FILE_UNIT
+    return factors * len(stated), scaled
 
 
 def stated_interval(step: float, stated: str, trackmate: bool, notes: list[str]) -> float | None:
