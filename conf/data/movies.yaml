@@ -5,6 +5,7 @@ frames: [60, 500]
 dims: [1, 3]
 planar_share: 0.7
 ideal_share: 0.5
+subdiffusive_share: 0.0
 experiment_rows: [1, 8]
 batch_size: 8 # rows of 512 frames
 validation_size: 600

@@ -4,6 +4,7 @@ andi FOLDER   the scores of the second AnDi challenge. FOLDER holds andi2_tracks
               columns experiment, fov, track, frame, x, y, alpha, K, state and segment, and perhaps
               andi2_ensemble.csv, with the true mixture of each experiment
 simulated     scores and the coverage of all intervals, on movies from the network's prior
+cameras       the mean α of plain fBm from the core's simulator, by exponent, blur and noise
 tune          the scores of validation movies for several settings of `find_changes`
 """
 
@@ -16,6 +17,7 @@ from typing import get_args
 
 import numpy as np
 import pandas as pd
+import torch
 
 import sptlab
 from sptlab.analysis.weights import Weights
@@ -25,6 +27,8 @@ from sptlab.methods.local.network import LocalNetwork
 from sptlab.methods.local.reading import read
 from sptlab.methods.local.scores import ensemble_distances, pair_changes
 from sptlab.methods.local.simulate import Kind
+from sptlab.simulate.batch import generator
+from sptlab.simulate.fbm import fbm_paths
 from sptlab.simulate.stream import TEST, VALIDATION
 from sptlab.training.config import build, compose
 
@@ -139,6 +143,22 @@ def simulated(count, **options):
         print(means.round(3).to_string())
 
 
+def cameras(**options):
+    """40 tracks of 150 steps in 2D for each cell of the table. The analysis is told no camera."""
+    for exposure, noise in ((0, 0.1), (0, 0.4), (1, 0.1), (1, 0.4)):
+        cells = []
+        for alpha in (0.3, 0.5, 0.7, 1.0, 1.4):
+            hurst, share = (torch.full((40, 1), float(v)).double() for v in (alpha / 2, exposure))
+            paths = fbm_paths(hurst, share, 150, 2, generator(TEST, round(10 * alpha))).numpy()
+            paths = paths + np.random.default_rng(0).normal(0, noise, paths.shape)
+            found = sptlab.local(sptlab.read(paths), screen=False, **options).summary
+            cells.append(
+                "{alpha:.2f} ({alpha_q05:.2f} to {alpha_q95:.2f})".format(**found)
+                + ", confined" * (found["share_confined"] > 0.5)
+            )
+        print(exposure, noise, *cells, sep=" | ")
+
+
 def tune(count, weights):
     network = Weights.load(LocalNetwork, "local", weights).network
     readings = [(read(network, truth), truth) for _, truth in movies(count, VALIDATION, True)]
@@ -154,7 +174,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("what", choices=["andi", "simulated", "tune"])
+    parser.add_argument("what", choices=["andi", "simulated", "cameras", "tune"])
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--count", type=int, default=20, help="experiments of each kind")
     parser.add_argument("--weights", type=Path, help="a run, in place of the shipped weights")
@@ -166,5 +186,7 @@ if __name__ == "__main__":
         andi(given.folder, given.predictions, **options)
     elif given.what == "simulated":
         simulated(given.count, **options)
+    elif given.what == "cameras":
+        cameras(**options)
     else:
         tune(given.count, given.weights)

@@ -108,7 +108,13 @@ def test_a_batch_depends_on_its_key_alone_and_holds_whole_experiments():
     kinds = dict.fromkeys(["single_state", "multi_state", "dimers", "traps", "compartments"], 1)
     sizes = {"batch_size": 24, "validation_size": 0, "test_size": 50, "experiment_rows": (1, 3)}
     data = Movies(
-        kinds=kinds, frames=(20, 40), dims=(1, 3), planar_share=0, ideal_share=0.5, **sizes
+        kinds=kinds,
+        frames=(20, 40),
+        dims=(1, 3),
+        planar_share=0,
+        ideal_share=0.5,
+        subdiffusive_share=0.2,
+        **sizes,
     )
     one, again, other = (data.batch(0, 0, step, torch.device("cpu")) for step in (0, 0, 1))
     assert torch.equal(one["slots"], again["slots"]) and not torch.equal(

@@ -27,8 +27,11 @@ EXPOSURES = (0.25, 0.5, 0.75, 1.0)  # shares of the frame; each has its own bank
 class Prior:
     """Draws one experiment. A method for each kind returns it, with the side of its field."""
 
-    def __init__(self, particles: int, dims: int, rng: Generator) -> None:
+    def __init__(
+        self, particles: int, dims: int, subdiffusive_share: float, rng: Generator
+    ) -> None:
         self.particles, self.dims, self.rng = particles, dims, rng
+        self.subdiffusive_share = subdiffusive_share
 
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
@@ -45,6 +48,8 @@ class Prior:
         return mean + deviation * ndtri(self.rng.uniform(*ends, self.particles))
 
     def mean_alpha(self) -> float:
+        if self.subdiffusive_share and self.chance(self.subdiffusive_share):
+            return self.uniform(0.1, 0.8)
         draw = self.rng.random()
         if draw < 0.3:
             return 1.0 if draw < 0.18 else self.uniform(0.7, 1.2)

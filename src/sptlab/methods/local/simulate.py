@@ -46,6 +46,8 @@ class Movies(Simulation):
     """The share of movies that are 2D if `dims` allows it; the others take any of `dims`."""
     ideal_share: Share
     """The share of movies that, like the challenge's, have no blur, gaps or uneven noise."""
+    subdiffusive_share: Share
+    """The share of states whose α is drawn from 0.1 to 0.8, in place of the whole range."""
     experiment_rows: Range[PositiveInt]
     """The rows that one experiment takes in a batch; log-uniform. The fixed sets take the most."""
 
@@ -67,7 +69,7 @@ class Movies(Simulation):
         planar = self.dims[0] <= 2 <= self.dims[1] and rng.random() < self.planar_share
         dims = 2 if planar else int(rng.integers(self.dims[0], self.dims[1] + 1))
         frames = round(np.exp(rng.uniform(*np.log(self.frames))))
-        prior = Prior(max(points // frames, FEWEST_PARTICLES), dims, rng)
+        prior = Prior(max(points // frames, FEWEST_PARTICLES), dims, self.subdiffusive_share, rng)
         ideal, settling = prior.chance(self.ideal_share), SETTLING * prior.chance(0.5)
         while True:
             experiment, field = getattr(prior, kind)()
