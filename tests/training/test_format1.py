@@ -24,7 +24,7 @@ pytestmark = pytest.mark.usefixtures("no_figures")
 def test_a_finished_run_gives_its_scores_again(name):
     stored = json.loads((STORED / name / "metrics.json").read_text())
     metrics = sptlab.evaluate(STORED / name).metrics
-    for key in [key for key in stored if key.endswith("lag0")]:  # it follows the camera's fit
+    if (key := "autocorrelation_error_lag0") in stored:  # it alone follows the camera's fit
         assert metrics[key] == pytest.approx(stored.pop(key), rel=0.05)
     assert {key: metrics[key] for key in stored} == pytest.approx(stored, rel=1e-3, abs=1e-5)
 

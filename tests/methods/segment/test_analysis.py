@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -282,3 +284,13 @@ def test_a_spread_of_mobility_under_a_common_noise_adds_no_state(sizes):
     tracks = sptlab.Tracks.from_stack(paths + rng.normal(0, 0.7, paths.shape))
     result = sptlab.analyze("segment", tracks, recipe="hmm")
     assert result.summary["states"] == len(sizes)
+
+
+@pytest.mark.integration
+def test_the_hmm_recipe_imports_no_lightning(table):
+    table.query("track < 3").to_csv("a.csv", index=False)
+    script = (
+        "import sys, sptlab; sptlab.analyze('segment', 'a.csv', recipe='hmm'); "
+        "assert not {'pytorch_lightning', 'hydra'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -198,7 +198,6 @@ class MotionVae(LstmVae):
             self.read.weight *= 3
             self.output.weight *= 0.3
             self.to_latent.bias[plan.latent :] -= 2
-            self.modulation.weight *= 0.1
             self.linear_law.weight *= 0.1
             self.linear_law.bias.zero_()
 
