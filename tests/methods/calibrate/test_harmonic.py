@@ -162,6 +162,40 @@ def test_a_stuck_bead_and_free_subdiffusion_are_no_traps(kind):
     assert ("not trapped" if x is None else "stuck") in summary["verdict"]
 
 
+@pytest.mark.parametrize("detector", ["diode", "filter"])
+def test_the_noise_of_the_light_behind_a_slow_detector_is_no_trap(detector):
+    f = np.fft.rfftfreq(60_000, 1 / RATE)
+    gain = {"diode": 0.35 + 0.65 / (1 + 1j * f / 9e3), "filter": (1 + (f / 8e3) ** 8) ** -0.5}
+    white = np.fft.rfft(np.random.default_rng(0).normal(0, 0.003, 60_000))
+    summary = calibrate(np.fft.irfft(white * gain[detector])).summary
+    assert np.isnan(summary["k"])
+    assert "stuck" in summary["verdict"]
+
+
+@pytest.mark.integration
+def test_a_trap_that_is_faster_than_the_diode_is_not_given_the_diodes_corner():
+    stiff = {"k": 4.5e5, "radius": 0.25, "rate": 200_000, "memory": True}
+    x, told = recording(200_000, **stiff), {"radius": 0.25, "dt": 1 / 200_000}
+    summary = calibrate(x, **told).summary
+    assert summary["k_q05"] < stiff["k"] < summary["k_q95"]
+    assert any("diode_frequency=" in note for note in summary["notes"])
+    summary = calibrate(x, diode_frequency=DIODE[0], **told).summary
+    assert_near(summary, widest=0.3, k=stiff["k"], um_per_volt=1)
+
+
+def test_a_trap_in_a_thick_fluid_asks_for_a_viscosity_that_need_only_be_rough():
+    slowed = {"unit": "um", "dt": 30 / RATE}  # the same path takes 30 times as long
+    assert "thick fluid" in calibrate(recording(diode=None), **slowed).summary["verdict"]
+    summary = calibrate(recording(diode=None), viscosity=0.01, **slowed).summary
+    assert_near(summary, k=K, friction=30 * stokes(RADIUS))
+
+
+@pytest.mark.parametrize("slip", [{"radius": 600}, {"density": 1.05}])
+def test_a_bead_in_the_wrong_units_is_refused(slip):
+    with pytest.raises(SptlabError, match="1000"):
+        calibrate(recording(), **slip)
+
+
 def test_the_classical_methods_allow_for_a_trap_that_shortens_the_steps():
     x = recording(diode=None, rate=15_000)
     trap = Recording(x[None, :, None], 1 / 15_000, 0.01380649 * KELVIN)

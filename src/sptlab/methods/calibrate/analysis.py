@@ -218,6 +218,11 @@ def _notes(reader: TrapReader, tracks: Tracks, answered: list[Calibration]) -> l
             notes.append(
                 f"Lines in the spectrum, as from vibrations, were left out: at {where} Hz."
             )
+        if any(fit.probability_of(Term.SLOW_DIODE) > 0.05 for fit in spectra):
+            notes.append(
+                "The trap's corner frequency is near that of a photodiode, and the spectrum hardly "
+                "tells which is which. Give diode_frequency=, as found with a softer trap."
+            )
         if any(fit.probability_of(Term.DRIFT) > 0.95 for fit in spectra):
             notes.append(
                 "The signal drifts. That part of its spectrum does not count as the trap's."

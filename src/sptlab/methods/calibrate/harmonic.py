@@ -16,7 +16,7 @@ from sptlab.methods.calibrate.fields import Values
 from sptlab.methods.calibrate.periodogram import Periodogram
 from sptlab.methods.calibrate.reader import TrapReader
 from sptlab.methods.calibrate.spectral_fit import Knowledge, SpectralFit, fit_spectrum
-from sptlab.methods.calibrate.spectrum import Term
+from sptlab.methods.calibrate.spectrum import DIODES, Term
 from sptlab.methods.calibrate.track import Calibration, require_trained_alike, summarise
 from sptlab.methods.calibrate.verdicts import Departure, Obstacle, UnusableTrackError, Verdict
 from sptlab.methods.calibrate.windows import GRAIN, Windows
@@ -28,7 +28,7 @@ MISFIT = 0.1  # the relative error of the fitted spectrum from which it is said 
 RELAXATION = 0.25  # k Δt / γ at which the network reads a window best
 SURROGATES, SURROGATE_SAMPLES = 40, 20_000
 # The terms that the networks have never seen. They allow for exposure and noise themselves.
-DETECTOR = frozenset({Term.HYDRODYNAMICS, Term.DIODE, Term.ANALOG_FILTER, Term.NO_ALIASING})
+DETECTOR = DIODES | {Term.HYDRODYNAMICS, Term.ANALOG_FILTER, Term.NO_ALIASING}
 
 
 def calibrate_harmonic(
@@ -47,11 +47,12 @@ def calibrate_harmonic(
 
     energy = reader.thermal_energy if reader.in_microns else None
     share = exposure and exposure / stride
-    known = Knowledge(dt, settings.bead, settings.radius, energy, share, noise)
+    diode = settings.diode_frequency
+    known = Knowledge(dt, settings.bead, settings.radius, energy, share, noise, diode)
     fit = fit_spectrum(Periodogram.of(signal, places), known)
     draws = _physical(fit.draws(rng), known, reader.thermal_energy)
     estimates = summarise(draws)
-    if fit.probability_of(Term.DIODE) < 0.95:
+    if fit.probability_of(*DIODES) < 0.95:
         estimates = {name: v for name, v in estimates.items() if not name.startswith("diode")}
 
     scale = 1.0 if reader.in_microns else estimates.get("um_per_volt", np.nan)
@@ -97,8 +98,11 @@ def _obstacle(fit: SpectralFit, draws: Values) -> Verdict | None:
     unclear = fit.probability_of(Term.TRAP) < 0.95 or high > WIDEST * low
     if unclear and fit.probability_of(Term.NOISE) > 0.95 and data.kept < 0.5:
         return Verdict(Obstacle.NOISE, detail="or the bead is stuck, or sampled too slowly")
-    if data.kept < 0.5 and (unclear or high > 0.5):
+    if corner > fit.bandwidth or (data.kept < 0.5 and (unclear or high > 0.5)):
         return Verdict(Obstacle.SLOW_SAMPLING, detail="or the bead is stuck")
+    if fit.probability_of(Term.LIGHT) > 0.05:
+        way_out = "; for a very stiff trap, give diode_frequency=" * (not known.diode_frequency)
+        return Verdict(Obstacle.ONLY_DETECTOR, detail=f"the bead may be stuck or lost{way_out}")
     if 2 * np.pi * corner * data.samples < RELAXATIONS:
         return Verdict(Obstacle.NOT_TRAPPED, detail=f"under {RELAXATIONS} relaxation times")
     if unclear:
@@ -107,8 +111,11 @@ def _obstacle(fit: SpectralFit, draws: Values) -> Verdict | None:
         bead = replace(known.bead, height=None)
         most = bead.friction(NEAR_WALL * known.radius if known.radius else LARGEST_RADIUS)
         if np.quantile(draws["friction"], 0.05) > most:
-            friction = f"its friction would be {np.median(draws['friction']):.3g} fN s/µm"
-            return Verdict(Obstacle.STUCK, detail=f"{friction}; in a thick fluid, give viscosity=")
+            detail = (
+                f"its friction would be {np.median(draws['friction']):.3g} fN s/µm, too much for "
+                f"{bead.viscosity:.2g} Pa s; if the fluid is thicker, give a rough viscosity="
+            )
+            return Verdict(Obstacle.STUCK, detail=detail)
     return None
 
 

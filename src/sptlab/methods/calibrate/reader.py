@@ -51,8 +51,8 @@ class TrapReader:
     def _require_units(self, tracks: Tracks) -> None:
         """A harmonic trap has a corner frequency in any unit. The other fields need µm."""
         settings, spectral = self.settings, self.field.lorentzian
-        others = ("detector",) if spectral else ("radius", "viscosity", "density", "height")
-        for name in others:
+        of_spectrum = ("radius", "viscosity", "density", "height", "diode_frequency")
+        for name in ("detector",) if spectral else of_spectrum:
             if getattr(settings, name) != Settings.model_fields[name].default:
                 raise SptlabError(f"{name}= does not apply to the {self.trap.field} field.")
         has_scale = self.in_microns or settings.radius or settings.detector

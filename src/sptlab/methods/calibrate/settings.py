@@ -48,6 +48,9 @@ class Settings(CameraSettings):
     height: PositiveFloat | None = None
     """Harmonic field: the height of the bead's centre above the glass in µm; by default far."""
 
+    diode_frequency: PositiveFloat | None = None
+    """Harmonic field: where the photodiode's response falls, in Hz; by default it is fitted."""
+
     detector: Annotated[list[Path], BeforeValidator(_folders)] | None = None
     """Other fields: a saved harmonic calibration of the same set-up, one for each axis."""
 
@@ -70,6 +73,14 @@ class Settings(CameraSettings):
     def _above_the_glass(self) -> Self:
         if self.height and self.height <= (self.radius or np.inf):
             raise ValueError("height= is that of the bead's centre, so it needs a smaller radius=.")
+        return self
+
+    @model_validator(mode="after")
+    def _in_the_right_units(self) -> Self:
+        if (self.radius or 0) >= 50:
+            raise ValueError("radius= is in µm; divide nanometres by 1000.")
+        if self.density < 50:
+            raise ValueError("density= is in kg/m³; multiply g/cm³ by 1000.")
         return self
 
     @property

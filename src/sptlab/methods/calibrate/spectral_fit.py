@@ -11,25 +11,28 @@ from functools import cached_property
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import ndtr, softmax
+from scipy.special import ndtr, ndtri, softmax
 
 from sptlab.methods.calibrate.fields import Values
 from sptlab.methods.calibrate.periodogram import Periodogram
-from sptlab.methods.calibrate.spectrum import Bead, Model, Term, recorded_spectrum
+from sptlab.methods.calibrate.spectrum import DIODES, Bead, Model, Term, recorded_spectrum
 
 PARAMETERS = {
     Term.TRAP: ("corner", "D"),
     Term.HYDRODYNAMICS: ("radius",),
     Term.DRIFT: ("drift", "drift_exponent"),
+    Term.LIGHT: ("light",),
     Term.DIODE: ("diode_frequency", "diode_alpha"),
+    Term.SLOW_DIODE: ("diode_frequency", "diode_alpha"),
     Term.EXPOSURE: ("exposure",),
     Term.ANALOG_FILTER: ("cutoff", "order"),
     Term.NO_ALIASING: (),
     Term.NOISE: ("noise",),
 }
-NAMES = [name for names in PARAMETERS.values() for name in names]
+NAMES = list(dict.fromkeys(name for names in PARAMETERS.values() for name in names))
 SAMPLING = frozenset({Term.EXPOSURE, Term.ANALOG_FILTER, Term.NO_ALIASING})  # at most one of them
 DIODE_HERTZ = 10e3  # where silicon photodiodes typically roll off in the infrared
+DIODE_SPREAD = 0.3  # of that frequency's logarithm, so that most lie between 5 and 18 kHz
 OCCAM = 6.0  # the search goes on from models whose log evidence is within this of the best
 NUMERICAL_ERROR = 0.002  # of a bin's model, from its width and from the far aliases
 DRAWS = 4000
@@ -45,6 +48,7 @@ class Knowledge:
     thermal_energy: float | None  # fN µm, if the signal is in µm, so that D tells the radius
     exposure_share: float | None
     noise: float | None  # in the signal's unit
+    diode_frequency: float | None = None  # Hz
 
 
 @dataclass(frozen=True)
@@ -74,9 +78,10 @@ class SpectralLikelihood:
         top = np.cumsum(self.weight[::-1])[::-1] < max(100, self.weight[-1] + 1)
         self.most_noise = np.sqrt(0.75 * np.average(spectrum[top], weights=self.weight[top]))
         given = {"exposure": known.exposure_share, "noise": known.noise, "radius": known.radius}
+        given["diode_frequency"] = known.diode_frequency and known.diode_frequency * known.dt
         self.fixed = {name: value for name, value in given.items() if value is not None}
 
-    def values(self, z: np.ndarray) -> Values:
+    def values(self, model: Model, z: np.ndarray) -> Values:
         """The parameters, each (draws, 1), from standard variables, (draws, NAMES)."""
         known, u = self.known, dict(zip(NAMES, z.T[..., None], strict=True))
         corner, exponent = self.corner * np.exp(3 * u["corner"]), 1 + 2 * ndtr(u["drift_exponent"])
@@ -84,15 +89,20 @@ class SpectralLikelihood:
         if known.thermal_energy:  # by Stokes and Einstein
             friction = known.thermal_energy * known.dt / self.D
             radius = friction / known.bead.friction(1.0) * np.exp(0.5 * u["radius"])
-        at_corner = self.D / (np.pi * self.corner) ** 2 * np.exp(4 * u["drift"] - 4)
+        # Of two corners the lower is the trap's, unless it lies where a silicon diode's does.
+        diode = corner + DIODE_HERTZ * known.dt * np.exp(1.5 * u["diode_frequency"])
+        if Term.SLOW_DIODE in model:
+            diode = DIODE_HERTZ * known.dt * np.exp(DIODE_SPREAD * u["diode_frequency"])
+            corner = corner + diode
+        plateau = self.D / (np.pi * self.corner) ** 2
         values = {
             "corner": corner,
             "D": self.D * np.exp(3 * u["D"]),
             "radius": radius,
-            "drift": at_corner * self.corner**exponent,
+            "drift": plateau * np.exp(4 * u["drift"] - 4) * self.corner**exponent,
             "drift_exponent": exponent,
-            # The spectrum cannot tell the two corners apart. The trap's is taken to be the lower.
-            "diode_frequency": corner + DIODE_HERTZ * known.dt * np.exp(1.5 * u["diode_frequency"]),
+            "light": plateau * np.exp(3 * u["light"]),
+            "diode_frequency": diode,
             "diode_alpha": ndtr(u["diode_alpha"]),
             "exposure": ndtr(u["exposure"]),
             "cutoff": 0.35 * np.exp(0.6 * u["cutoff"]),
@@ -103,7 +113,30 @@ class SpectralLikelihood:
 
     def spectrum(self, model: Model, z: np.ndarray, frequency: np.ndarray) -> np.ndarray:
         """The model's spectrum for each row of standard variables."""
-        return recorded_spectrum(model, self.values(z), frequency, self.known.bead, self.known.dt)
+        values = self.values(model, z)
+        return recorded_spectrum(model, values, frequency, self.known.bead, self.known.dt)
+
+    def look_alikes(self, fit: ModelFit) -> Iterator[tuple[Model, np.ndarray]]:
+        """Models in which this trap's corner is the detector's, each with where to start its fit.
+
+        A trap and a diode give nearly the same spectrum when they exchange their corners. And
+        the light's own noise, once the detector has filtered it, looks like a stiff trap.
+        """
+        if Term.TRAP not in fit.model or Term.SLOW_DIODE in fit.model:
+            return
+        p = {name: value.item() for name, value in self.values(fit.model, fit.z[None]).items()}
+        as_diode = np.log(p["corner"] / (DIODE_HERTZ * self.known.dt)) / DIODE_SPREAD
+        stuck = fit.model - {Term.TRAP, Term.HYDRODYNAMICS} | {Term.LIGHT}
+        z = dict(zip(NAMES, fit.z, strict=True))
+        if self.known.diode_frequency or (p["corner"] > 0.05 and not self.known.thermal_energy):
+            yield stuck - (frozenset() if self.known.diode_frequency else DIODES), fit.z
+        if as_diode > -5 and not self.known.diode_frequency:
+            ratio = p["diode_frequency"] / p["corner"]
+            z["corner"] += np.log(ratio - 1) / 3
+            z["D"] += 2 * np.log(ratio) / 3
+            z |= {"diode_frequency": as_diode, "diode_alpha": ndtri(p["diode_alpha"] / ratio)}
+            for model in (fit.model, stuck):
+                yield model - DIODES | {Term.SLOW_DIODE}, np.array(list(z.values()))
 
     def log_expected(self, model: Model, z: np.ndarray) -> np.ndarray:
         """The logarithm of the power that the model expects in each fitted bin."""
@@ -174,9 +207,16 @@ class SpectralFit:
         """The posterior probability of each fit's model. All are equally likely beforehand."""
         return softmax([fit.log_evidence for fit in self.fits])
 
-    def probability_of(self, term: Term) -> float:
-        """The probability that the spectrum has this term."""
-        return float(self.probability @ [term in fit.model for fit in self.fits])
+    def probability_of(self, *terms: Term) -> float:
+        """The probability that the spectrum has any of these terms."""
+        return float(self.probability @ [not fit.model.isdisjoint(terms) for fit in self.fits])
+
+    @property
+    def bandwidth(self) -> float:
+        """The frequency above which the most probable model's detector shows next to nothing."""
+        best = self.fits[0]
+        cutoff = self.likelihood.values(best.model, best.z[None])["cutoff"].item()
+        return min(cutoff, 0.5) if Term.ANALOG_FILTER in best.model else 0.5
 
     def draws(self, rng: np.random.Generator) -> Values:
         """Parameters drawn from the models with a trap. One that a model lacks is NaN."""
@@ -187,7 +227,7 @@ class SpectralFit:
             z = np.tile(fit.z, (2 * count, 1))
             spread = rng.normal(size=(count, len(fit.free))) @ np.linalg.cholesky(fit.covariance).T
             z[:, fit.free] += np.vstack([spread, -spread])
-            values = self.likelihood.values(z)
+            values = self.likelihood.values(fit.model, z)
             own = {name for term in fit.model for name in PARAMETERS[term]}
             parts.append([values[n][:, 0] * (1 if n in own else np.nan) for n in NAMES])
         return dict(zip(NAMES, np.hstack(parts), strict=True))
@@ -195,7 +235,8 @@ class SpectralFit:
     def spectrum(self, frequency: np.ndarray, without: frozenset[Term] = frozenset()) -> np.ndarray:
         """The most probable model's spectrum, or what it would be without some of its terms."""
         best = self.fits[0]
-        return self.likelihood.spectrum(best.model - without, best.z[None], frequency)[0]
+        values, known = self.likelihood.values(best.model, best.z[None]), self.likelihood.known
+        return recorded_spectrum(best.model - without, values, frequency, known.bead, known.dt)[0]
 
 
 def fit_spectrum(data: Periodogram, known: Knowledge) -> SpectralFit:
@@ -212,6 +253,7 @@ def _search(likelihood: SpectralLikelihood) -> list[ModelFit]:
     """Fit the neighbours of every good model, each starting from that model's parameters."""
     known = likelihood.known
     given = {Term.EXPOSURE: known.exposure_share, Term.NOISE: known.noise}
+    given[Term.DIODE] = known.diode_frequency
     needed = frozenset(term for term, value in given.items() if value)
     barred = {term for term, value in given.items() if value == 0}
     start = np.zeros(len(NAMES))
@@ -227,15 +269,18 @@ def _search(likelihood: SpectralLikelihood) -> list[ModelFit]:
         if not (fit := next((fit for fit in good if fit.model not in expanded), None)):
             return ranked
         expanded.add(fit.model)
-        for model in _neighbours(fit.model):
+        neighbours = [(model, fit.z) for model in _neighbours(fit.model)]
+        for model, z in [*likelihood.look_alikes(fit), *neighbours]:
             if model not in fits and needed <= model and not barred & model:
-                fits[model] = likelihood.fit(model, fit.z)
+                fits[model] = likelihood.fit(model, z)
 
 
 def _neighbours(model: Model) -> Iterator[Model]:
-    """The models with one term more or less. Without a trap, a power law is all that moves."""
-    optional = [Term.DIODE, Term.NOISE]
-    optional += [Term.HYDRODYNAMICS, Term.DRIFT] if Term.TRAP in model else []
+    """The models with one term more or less. Each keeps its trap, power law or light."""
+    optional = [Term.NOISE]
+    optional += [] if {Term.LIGHT, Term.SLOW_DIODE} & model else [Term.DIODE]
+    optional += [Term.HYDRODYNAMICS] if Term.TRAP in model else []
+    optional += [Term.DRIFT] if {Term.TRAP, Term.LIGHT} & model else []
     yield from (model ^ {term} for term in optional)
     yield model - SAMPLING
     yield from (model - SAMPLING | {term} for term in sorted(SAMPLING))

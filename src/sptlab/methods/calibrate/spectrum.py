@@ -24,7 +24,9 @@ class Term(StrEnum):
     TRAP = "trap"
     HYDRODYNAMICS = "hydrodynamics"
     DRIFT = "drift"
+    LIGHT = "white noise of the light"  # what a detector sees of a stuck bead, or of none
     DIODE = "diode"
+    SLOW_DIODE = "diode slower than the bead"
     EXPOSURE = "exposure"
     ANALOG_FILTER = "analog anti-aliasing filter"
     NO_ALIASING = "no aliasing"
@@ -32,6 +34,7 @@ class Term(StrEnum):
 
 
 Model = frozenset[Term]
+DIODES = frozenset({Term.DIODE, Term.SLOW_DIODE})  # one filter, with either order of the corners
 
 
 def water_viscosity(kelvin: float) -> float:
@@ -74,9 +77,10 @@ def recorded_spectrum(
 ) -> np.ndarray:
     """The one-sided spectrum of the samples, (draws, frequencies), for parameters of (draws, 1).
 
-    `p` has `corner` and `D` of the trap, the bead's `radius`, `drift` and `drift_exponent`,
-    `diode_frequency` and `diode_alpha`, the `exposure` as a share of the sampling interval, the
-    filter's `cutoff` and `order`, and the `noise`. A model reads only those of its terms.
+    `p` has `corner` and `D` of the trap, the bead's `radius`, `drift` and `drift_exponent`, the
+    power of the `light`, `diode_frequency` and `diode_alpha`, the `exposure` as a share of the
+    sampling interval, the filter's `cutoff` and `order`, and the `noise`. A model reads only those
+    of its terms.
     """
     if Term.NO_ALIASING in model:
         power = _before_sampling(model, p, frequency, bead, dt)
@@ -92,7 +96,7 @@ def _before_sampling(
     model: Model, p: Mapping[str, np.ndarray], f: np.ndarray, bead: Bead, dt: float
 ) -> np.ndarray:
     if Term.TRAP not in model:
-        power = np.zeros(1)
+        power = p["light"] * np.ones_like(f) if Term.LIGHT in model else np.zeros(1)
     elif Term.HYDRODYNAMICS in model:
         drag = bead.drag(f / dt, p["radius"])
         response = (p["corner"] + f * drag.imag) ** 2 + (f * drag.real) ** 2
@@ -101,7 +105,7 @@ def _before_sampling(
         power = p["D"] / np.pi**2 / (p["corner"] ** 2 + f**2)
     if Term.DRIFT in model:
         power = power + p["drift"] * np.exp(-p["drift_exponent"] * np.log(f))
-    if Term.DIODE in model:  # a share `diode_alpha` of its response is instantaneous
+    if DIODES & model:  # a share `diode_alpha` of its response is instantaneous
         instant = p["diode_alpha"] ** 2
         power *= instant + (1 - instant) / (1 + (f / p["diode_frequency"]) ** 2)
     if Term.EXPOSURE in model:

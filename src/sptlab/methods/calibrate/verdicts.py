@@ -18,7 +18,8 @@ class Obstacle(StrEnum):
     NO_SWITCHING = "no switching shows"
     LONG_PERIOD = "too short to show the period, or not switching"
     FILTER = "a filter seems to smooth the positions"
-    STUCK = "the bead seems to be stuck"
+    STUCK = "the bead is stuck, or in a thick fluid"
+    ONLY_DETECTOR = "noise behind the detector's filter fits too"
     OUT_OF_RANGE = "too short, or outside the training range"
 
 
