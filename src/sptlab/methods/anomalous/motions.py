@@ -72,28 +72,19 @@ def _add_brownian(steps: np.ndarray, size: float, rng: Generator) -> None:
 
 @kernel
 def attm(steps: np.ndarray, alpha: float, clock: Clock, rng: Generator) -> None:
-    """Annealed transient time motion: D has density D^(σ - 1) and lasts for D^(-σ/α) ticks.
-
-    In 3D the challenge's generator does not sum the steps within a stay: each point is one step
-    from where the stay began. The lattice variant does the same, to match the challenge's tracks.
-    """
+    """Annealed transient time motion: D has density D^(σ - 1) and lasts for D^(-σ/α) ticks."""
     most = min(3.3, alpha / max(1 - alpha, 1e-9))  # σ/α stays below σ + 1
     sigma = 0.03 + (most - 0.03) * rng.random()
     cells, start = len(steps), -clock.age
-    variance, begins = np.zeros(cells), np.zeros(cells + 1, np.bool_)
+    variance = np.zeros(cells)
     while start < cells:
-        quantile = 0.01 + 0.89 * rng.random()
+        quantile = 1 - rng.random()
         end = min(start + _duration(quantile ** (-1 / alpha), clock), cells)
-        diffusivity = quantile ** (1 / sigma)
+        diffusivity = quantile ** (1 / sigma) + 1e-300  # so that the variances have a sum
         for cell in range(max(int(start), 0), int(np.ceil(end))):
             variance[cell] += diffusivity * (min(end, cell + 1) - max(start, cell))
         start = end
-        begins[max(int(start), 0)] = True
     _diffuse(steps, variance, clock, rng)
-    if clock.lattice and steps.shape[1] == 3:
-        for cell in range(cells - 1, 0, -1):
-            for axis in range(3):
-                steps[cell, axis] -= steps[cell - 1, axis] * (not begins[cell])
 
 
 @kernel
