@@ -107,6 +107,8 @@ SAMPLES = {
     "deeplabcut.csv": "scorer,n,n,n\nbodyparts,a,a,a\ncoords,x,y,likelihood\n"
     + "".join(f"{row},0.9\n" for row in ROWS),
     "sleap.csv": "frame_idx,a.x,a.y,track\n" + "".join(f"{row},fly\n" for row in ROWS),
+    "mtrack2.txt": "Frame\tX1\tY1\tFlag1\n"
+    + "".join(f"Tracks {i} to {i}\n" + "\t*\n".join([*ROWS, ""]) for i in "12").replace(",", "\t"),
     "points.mdf": "MTrackJ 1 Data File\nCluster 1\nTrack 1\n"
     + "".join(f"Point {row.replace(',', ' ')} 1 {row[0]} 1\n" for row in ROWS)
     + "End\n",

@@ -126,8 +126,3 @@ def test_xdatcar_with_empty_lines_between_snapshots(write):
     text = "a\n1\n10 0 0\n0 10 0\n0 0 10\nLi\n2\n"
     text += "".join(f" \n0.{i}0 0.50 0.50\n0.20 0.{i}5 0.50\n" for i in range(4))
     assert_allclose(read(write("XDATCAR", text)).positions[:4, 0], np.arange(4) * 1e-4)
-
-
-def test_tracks_that_mtrackj_hides_are_kept_with_a_note(write):
-    text = "MTrackJ 1.5 Data File\nTrack 1 FF0000 false\nPoint 1 2 3 1 1 1\nPoint 2 3 4 1 2 1\nEnd"
-    assert "does not show (1)" in read(write("a.mdf", text)).sources[0].notes[0]

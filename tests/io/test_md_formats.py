@@ -230,3 +230,11 @@ def test_atom_styles_of_a_data_file(write, written, style, line, named):
     if style != "bond":
         with pytest.raises(SptlabError, match="no molecule ids"):
             read("a.dcd", topology="in.data", molecules=True)
+
+
+def test_extended_xyz_with_unwrapped_positions_beside_the_wrapped_ones(write):
+    path = np.random.default_rng(0).normal(0, 4, (20, 3)).cumsum(axis=0).round(3)
+    keys = "Lattice='9 0 0 0 9 0 0 0 9' Properties=species:S:1:pos:R:3:unwrapped_position:R:3"
+    text = "".join(f"1\n{keys}\nLi {' '.join(map(str, [*p % 9, *p]))}\n" for p in path)
+    steps = np.diff(read(write("dump.xyz", text)).positions, axis=0)
+    np.testing.assert_allclose(steps, np.diff(path, axis=0), atol=1e-9)

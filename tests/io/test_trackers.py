@@ -154,6 +154,81 @@ def test_mtrackj(saved, write):
         read(write("b.mdf", MDF[: MDF.index("End")]))
 
 
+def test_mtrackj_leaves_out_hidden_tracks(write):
+    tracks = read(write("a.mdf", MDF.replace("FF0000 true", "FF0000 false", 1)))
+    assert tracks.ids.tolist() == ["2/1"]
+    assert tracks.sources[0].dropped == {"in a hidden track": 2}
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_mtrack2_has_its_tracks_in_blocks_above_a_summary(write, newline):
+    text = """Frame|X1|Y1|Flag1|X2|Y2|Flag2
+Tracks 1 to 2
+1|1.5|2| | | |\x20
+2|2.5|3|*|7|8|\x20
+Tracks 3 to 3
+1|20|21|\x20
+2|22|23|\x20
+
+Track |Length|Distance traveled|Nr of Frames
+1|1.4|1.4|2
+"""
+    tracks = read(write("results.txt", text.replace("|", "\t").replace("\n", newline)))
+    assert (tracks.ids.tolist(), tracks.frames.tolist()) == ([1, 2, 3], [1, 2, 2, 1, 2])
+    assert tracks.positions.tolist() == [[1.5, 2], [2.5, 3], [7, 8], [20, 21], [22, 23]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "frame,labelimageId,trackId,Object_Center_0,Object_Center_1\n"  # ilastik
+        "3,1,2,1.5,2\n3,2,-1,9,9\n5,1,2,2.5,4\n",
+        "a_x,a_y,a_error,center_0,fnum\n1.5,2,0,0,3\n2.5,4,0,0,5\n",  # Anipose
+        "scorer,n,n,n\nbodyparts,x,x,x\ncoords,x,y,likelihood\n3,1.5,2,1\n5,2.5,4,1\n",
+        "track,Frame Count,x,y\n1,3,1.5,2\n1,5,2.5,4\n",
+    ],
+)
+def test_further_names_for_frames_and_positions(saved, text):
+    tracks = read(saved("a.csv", text))
+    assert (tracks.frames.tolist(), tracks.positions.tolist()) == ([3, 5], [[1.5, 2], [2.5, 4]])
+
+
+def test_a_clock_with_an_unusual_name_keeps_its_gaps(write):
+    rows = "".join(
+        f"{t},{x}\n" for t, x in zip([0, 20, 40, 80, 100, 120], XY[0, 0, :, 0], strict=True)
+    )
+    tracks = read(write("a.csv", "Elapsed time (ms),x\n" + rows))
+    assert (tracks.frames.tolist(), tracks.sources[0].dt) == ([0, 1, 2, 4, 5, 6], 0.02)
+
+
+def test_two_body_parts_of_one_name_do_not_hide_each_other(write):
+    text = "bodyparts,a,a,a,a\ncoords,x,y,x,y\n0,1,2,3,4\n1,2,3,4,5\n"
+    with pytest.raises(SptlabError, match="two columns"):
+        read(write("a.csv", text))
+
+
+def test_blank_rows_are_no_movie(saved):
+    rows = [f"{movie},1,{frame},{frame}.5\n" for movie in "ab" for frame in (1, 2)]
+    text = "movie,track,frame,x\n" + "".join(rows[:2]) + ",,,\n" + "".join(rows[2:]) + "\n"
+    assert read(saved("a.csv", text)).lengths.tolist() == [2, 2]
+
+
+def test_a_track_named_like_a_total_keeps_its_last_point(write):
+    rows = [f"{name},{frame},1.5,{frame}\n" for name in ("Total", "b") for frame in range(19)]
+    assert read(write("a.csv", "track,frame_idx,a.x,a.y\n" + "".join(rows))).lengths.min() == 19
+
+
+def test_a_wide_table_may_have_an_empty_row_of_units(write):
+    assert len(read(write("a.csv", "frame,x1,y1,x2,y2\n-,-,-,-,-\n0,1,2,3,4\n1,2,3,4,5\n"))) == 2
+
+
+def test_an_array_with_a_rising_column_says_why_it_asks():
+    flowing = np.column_stack([XY[0, 0, :, 0], np.arange(6) + XY[0, 0, :, 1] / 100])
+    with pytest.raises(SptlabError, match="column 1 only rises"):
+        read([flowing, flowing + 1])
+    assert read([flowing, flowing + 1], columns={"x": 0, "y": 1}).dims == 2
+
+
 def test_minflux_records():
     iterations = [("itr", "i4"), ("loc", "f8", 3)]
     records = np.zeros(24, [("itr", iterations, 2), ("tim", "f8"), ("tid", "i4"), ("vld", "?")])

@@ -78,16 +78,25 @@ def array_table(array: np.ndarray, options: ReadOptions, widths: Container[int] 
     is_unnamed = "x" not in options.columns and not is_wide
     if is_unnamed and (array.shape[1] in widths or _only_coordinates(array)):
         rows.columns = list(AXES[: array.shape[1]])
+    elif is_unnamed and 1 < array.shape[1] <= len(AXES):
+        raise NoTracksError(
+            f"its column {_suspects(array).argmax()} only rises or is all whole numbers, so it may "
+            "be a coordinate, a time or an id. Give columns.x= and, as it has them, columns.y=, "
+            "columns.z=, columns.t=, columns.frame= or columns.track=, each a position from 0."
+        )
     return Table(rows, source)
 
 
 def _only_coordinates(matrix: np.ndarray) -> bool:
     """Whether no column could be a time, a frame or a track id."""
-    if matrix.shape[1] > len(AXES):
-        return False
+    return matrix.shape[1] <= len(AXES) and (len(matrix) < FEW or not _suspects(matrix).any())
+
+
+def _suspects(matrix: np.ndarray) -> np.ndarray:
+    """Which columns are whole numbers or only rise."""
     whole = np.all(matrix == np.rint(matrix), axis=0) & matrix.any(axis=0)
     rising = np.all(np.diff(matrix, axis=0) >= 0, axis=0) & (matrix[-1] > matrix[0])
-    return len(matrix) < FEW or not np.any(whole | rising)
+    return whole | rising
 
 
 def _records_table(fields: dict[str, np.ndarray], source: Source) -> Table:

@@ -51,6 +51,7 @@ BY_START = {
     b"\xd0\xcf\x11\xe0": "workbook:read",  # by content, because ImageJ calls its text tables .xls
 }
 XDATCAR = re.compile(rb"(?i)\A(.*\n){6,7}\s*(direct|cartesian)\s+configuration")
+MTRACK2 = re.compile(rb"Frame\tX1\tY1\t.*\nTracks 1 to \d")
 LAMMPS_DATA = re.compile(rb"(?m)^ *\d+ +atom types\b")
 TOPOLOGY = "it is an MD topology. Give it as topology= of a trajectory."
 NOT_READ = {
@@ -209,7 +210,7 @@ def reader_of(path: Path) -> str:
     if suffix(path) in NOT_READ:
         raise NoTracksError(NOT_READ[suffix(path)])
     with parsing("a file"), open_bytes(path, limit=float("inf")) as stream:
-        head = stream.read(2048).removeprefix(b"\xef\xbb\xbf")
+        head = stream.read(8192).removeprefix(b"\xef\xbb\xbf")
     if not head.strip():
         raise NoTracksError("it is empty. Export the tracks again.")
     if head.startswith((b"\xff\xfe", b"\xfe\xff")):
@@ -218,6 +219,8 @@ def reader_of(path: Path) -> str:
         raise NoTracksError(TOPOLOGY)
     if XDATCAR.match(head) or (path.name.startswith("XDATCAR") and suffix(path) not in IN_FOLDERS):
         return "md.text:read_xdatcar"
+    if MTRACK2.match(head):
+        return "mtrack2:read"
     by_start = (reader for mark, reader in BY_START.items() if head.lstrip().startswith(mark))
     other = "hdf5:read" if head.startswith(b"\x89HDF") else TEXT_TABLE
     return next(by_start, BY_SUFFIX.get(suffix(path), other))

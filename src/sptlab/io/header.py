@@ -56,6 +56,7 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
         )
     usual = max(set(widths), key=widths.count)
     # A title can mention x too, but it does not have the table's width.
+    named = [i for i in named if rows[i][0].lower() not in ("bodyparts", "individuals")]
     top = min(named, key=lambda i: (_width(rows[i]) < usual, _is_prose(rows[i]), i), default=None)
     data = [i for i, is_data in enumerate(numeric) if is_data and (top is None or i > top)]
     if top is None:
@@ -67,6 +68,7 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
         top, start = start, data[1]
     elif top is None:
         texts = [i for i in range(start) if _width(rows[i]) == usual and not numeric[i]]
+        texts = [i for i in texts if any(cell.lower() not in MISSING for cell in rows[i])]
         top = next((i for i in reversed(texts) if not _is_units(rows[i])), None)
     width = len(rows[start])
     if top is None:

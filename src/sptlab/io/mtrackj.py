@@ -11,26 +11,24 @@ from sptlab.io.tabular.table import NoTracksError, Table
 from sptlab.io.tabular.units import PIXEL
 from sptlab.tracks import AXES, Source
 
-COLUMNS = ["cluster", "track", "x", "y", "z", "frame", "channel"]
+COLUMNS = ["cluster", "track", "x", "y", "z", "frame", "channel", "shown"]
 
 
 def read(path: Path, options: ReadOptions) -> Table:
     """Read the lines `Point id x y z t c`. Track numbers restart in each cluster."""
-    points: dict[int, list[str]] = {}
-    cluster, track, is_whole = "1", "", False
-    hidden = 0
+    points: dict[int, list[object]] = {}
+    cluster, track, is_shown, is_whole = "1", "", True, False
     with parsing("an MTrackJ file"), open_text(path) as lines:
         for number, line in enumerate(lines, start=1):
             word, *cells = line.lower().split() or [""]
             if word == "point" and (len(cells) != 6 or not track):
                 raise SptlabError(f"line {number} is not 'Point id x y z t c' under a Track.")
             if word == "point":
-                points[number] = [cluster, track, *cells[1:]]
+                points[number] = [cluster, track, *cells[1:], is_shown]
             elif word == "cluster":
                 cluster, track = cells[0], ""
             elif word == "track":
-                track = cells[0]
-                hidden += cells[-1] == "false"
+                track, is_shown = cells[0], cells[-1] != "false"
             is_whole |= word == "end"
     if not is_whole:
         raise SptlabError("it lacks its last line, 'End of MTrackJ Data File'. Save it again.")
@@ -40,6 +38,4 @@ def read(path: Path, options: ReadOptions) -> Table:
     if rows["cluster"].nunique() > 1:
         rows["track"] = rows["cluster"] + "/" + rows["track"]
     decimal = "," if rows["x"].str.contains(",").any() else "."
-    note = f"Tracks that MTrackJ does not show ({hidden}) are kept. Delete any wrong ones there."
-    source = Source("", "MTrackJ", notes=(note,) * bool(hidden))
-    return Table(rows, source, dict.fromkeys(AXES, PIXEL), "line", decimal)
+    return Table(rows, Source("", "MTrackJ"), dict.fromkeys(AXES, PIXEL), "line", decimal)

@@ -20,7 +20,9 @@ from sptlab.io.tabular.table import Table, check_points
 from sptlab.io.tabular.units import SECONDS
 
 PERIODIC = np.full(3, True)
-KEY_VALUE = re.compile(r'(\w+)\s*=\s*("[^"]*"|\{[^}]*\}|\[(?:\[[^\]]*\]|[^\[\]])*\]|\S+)')
+KEY_VALUE = re.compile(
+    r'(\w+)\s*=\s*("[^"]*"|\'[^\']*\'|\{[^}]*\}|\[(?:\[[^\]]*\]|[^\[\]])*\]|\S+)'
+)
 XYZ_STEP = re.compile(r"(?:\b(?:time)?step\s*[:=]|^\s*i\s*=)\s*(\d+)(?![\d.eE])", re.IGNORECASE)
 XYZ_TIME = re.compile(r'\btime\s*=\s*"?(\d+\.?\d*(?:e[-+]?\d+)?)', re.IGNORECASE)
 CP2K = re.compile(r"\s*i =\s*\d+, time =\s*\S+, E =")  # whose times are in fs
@@ -91,14 +93,18 @@ def _xyz(lines: Lines, options: ReadOptions) -> Iterator[Snapshot]:
         if not first.split()[0].isdecimal():
             raise SptlabError(f"line {lines.number}: {first.strip()[:60]!r} is no count of atoms.")
         comment, *atoms = lines.take(int(first.split()[0]) + 1)
-        keys = {key.lower(): value.strip('"') for key, value in KEY_VALUE.findall(comment)}
+        keys = {key.lower(): value.strip("\"'") for key, value in KEY_VALUE.findall(comment)}
         fields = keys.get("properties", "species:S:1:pos:R:3").lower().split(":")
         ends = np.cumsum([int(width) for width in fields[2::3]])
         starts = dict(zip(fields[::3], np.append(0, ends).tolist(), strict=False))
         at = starts.get("pos", starts.get("positions"))
         if at is None:
             raise SptlabError("its Properties= has no column pos. Write the positions too.")
-        positions = lines.numbers(atoms, range(at, at + 3))
+        unwrapped = next((starts[name] for name in starts if name.startswith("unwrapped")), None)
+        at = at if unwrapped is None else unwrapped  # as GPUMD writes them
+        box, positions, images = _xyz_box(keys), lines.numbers(atoms, range(at, at + 3)), None
+        if unwrapped is not None:
+            positions, images = box.wrap(positions)
         own: Columns = {}
         for name in (name for name in XYZ_COLUMNS if name in starts):
             values = np.array([line.split(None, starts[name] + 1)[starts[name]] for line in atoms])
@@ -112,7 +118,7 @@ def _xyz(lines: Lines, options: ReadOptions) -> Iterator[Snapshot]:
             raise SptlabError("it describes its atoms itself. Leave out topology=.")
         step = XYZ_STEP.search(comment)
         count = int(step[1]) if step else None
-        snapshot = Snapshot(count, None, "", _xyz_box(keys), positions, None, own | shared)
+        snapshot = Snapshot(count, None, "", box, positions, images, own | shared)
         if (time := XYZ_TIME.search(comment)) and CP2K.match(comment):
             snapshot = replace(snapshot, seconds=float(time[1]) * SECONDS["fs"])
         elif time and count is None:

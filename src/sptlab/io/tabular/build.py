@@ -10,7 +10,7 @@ from sptlab.errors import SptlabError
 from sptlab.io.options import ReadOptions
 from sptlab.io.periodic import unwrap_tracks
 from sptlab.io.tabular.columns import split_name
-from sptlab.io.tabular.identity import find_frame_column, find_track_column, recordings
+from sptlab.io.tabular.identity import find_clock_column, find_track_column, recordings
 from sptlab.io.tabular.points import gather, in_order, role_values, track_codes, usable
 from sptlab.io.tabular.reshape import from_wide, without_totals
 from sptlab.io.tabular.table import Table, check_points, naming
@@ -67,9 +67,11 @@ def _build(table: Table, tracker: Tracker, roles: dict[str, int], options: ReadO
         table, roles = _with_track_column(follow_links(table, tracker, roles), roles)
     notes = list(table.source.notes)
     has_clock = {"frame", "t"} & {*roles, *options.columns}
-    if not has_clock and (column := find_frame_column(table, roles)) is not None:
-        roles = roles | {"frame": column}
-        notes.append(f"The column {table.headers[column]!r} counts frames, so it is the frame.")
+    if not has_clock and (found := find_clock_column(table, roles)):
+        role, column = found
+        roles = roles | {role: column}
+        what = "counts frames, so it is the frame" if role == "frame" else "is taken as the time"
+        notes.append(f"The column {table.headers[column]!r} {what}.")
     values = role_values(table, roles)
     units = {
         role: table.unit(roles[role], per_row=role in AXES) or tracker.units.get(role, "")

@@ -15,6 +15,7 @@ from sptlab.io.tabular.columns import split_name
 from sptlab.io.tabular.points import HUGE
 from sptlab.io.tabular.table import Table, as_text
 from sptlab.io.tabular.trackers import names_each_frame
+from sptlab.io.tabular.units import FRAME, time_unit
 from sptlab.tracks import AXES
 
 _COUNTED = "(id|idx|index|no|nr|num|number|name)?"
@@ -58,7 +59,9 @@ def recordings(table: Table, roles: dict[str, int]) -> pd.Categorical | None:
         return next(iter(parts), None)
     first = [] if "file" in roles else [table.source.name]
     codes, keys = pd.MultiIndex.from_arrays(parts).factorize()
-    return pd.Categorical([", ".join([*first, *map(str, key)]) for key in keys]).take(codes)
+    codes[parts[-1].isna() & np.isnan(table.numbers(roles["x"]))] = -1  # a blank row
+    labels = pd.Categorical([", ".join([*first, *map(str, key)]) for key in keys])
+    return labels.take(codes, allow_fill=True)
 
 
 def _texts(table: Table, column: int) -> pd.Categorical:
@@ -157,17 +160,27 @@ def find_track_column(table: Table, roles: dict[str, int]) -> int | None:
     return None
 
 
-def find_frame_column(table: Table, roles: dict[str, int]) -> int | None:
-    """Return a column with a name such as `Time Sample N` that counts each track's frames."""
-    if "track" not in roles:
-        return None
+def find_clock_column(table: Table, roles: dict[str, int]) -> tuple[str, int] | None:
+    """Return the role and position of a column that ticks evenly in each track, but for gaps.
+
+    Its name must hint at that, as `Time Sample N`, `Frame Count` or `Elapsed time (s)` do.
+    """
     for column, header in enumerate(table.headers):
-        cells = table.rows.iloc[:, column]
-        is_named = CLOCK.fullmatch(split_name(header)[0]) and column not in roles.values()
-        if is_named and cells.dtype.kind in "iuf" and (cells.dropna() % 1 == 0).all():
-            steps = cells.groupby(table.rows.iloc[:, roles["track"]].to_numpy()).diff().dropna()
-            if len(steps) and steps.min() == steps.median() == 1:
-                return column
+        cells, (name, unit) = table.rows.iloc[:, column], split_name(header)
+        if not CLOCK.fullmatch(name) or column in roles.values() or cells.dtype.kind not in "iuf":
+            continue
+        cells = cells.astype(np.float64)
+        tracks = table.rows.iloc[:, roles["track"]].to_numpy() if "track" in roles else None
+        steps = (cells.diff() if tracks is None else cells.groupby(tracks).diff()).dropna()
+        if not len(steps) or not 0 < steps.min() <= steps.max() < HUGE:
+            continue
+        ticks = steps / steps.median()
+        if ticks.min() > 0.5 and (ticks - ticks.round()).abs().max() < 0.1:
+            is_count = (cells.dropna() % 1 == 0).all() and time_unit(unit) in (None, FRAME)
+            if is_count and (steps.min() == 1 or "time" not in name):
+                return "frame", column
+            if "time" in name:
+                return "t", column
     return None
 
 

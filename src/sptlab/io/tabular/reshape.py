@@ -29,7 +29,9 @@ def without_totals(table: Table) -> Table:
     if first.empty or first.dtypes.iloc[0].kind != "O":
         return table
     words = first.iloc[-20:, 0].astype("str")
-    is_total = words.str.fullmatch(_TOTAL.pattern, na=False) & ~words.duplicated(keep=False)
+    is_total = words.str.fullmatch(_TOTAL.pattern, na=False)
+    if is_total.any():  # a word that recurs is a track's name
+        is_total &= ~first.iloc[:, 0].duplicated(keep=False).to_numpy()[-20:]
     if not is_total.any():
         return table
     kept = np.append(np.ones(len(first) - len(words), dtype=bool), ~is_total)
@@ -102,9 +104,11 @@ def _by_body_part(headers: list[str]) -> Layout:
         raise SptlabError("its columns are SLEAP's slots, not tracks. Export an analysis CSV.")
     layout: Layout = defaultdict(dict)
     for i, name in found.items():
+        if name[1] in layout[name[2].lower()]:
+            raise SptlabError(f"it has two columns {headers[i]!r}. Give each body part its name.")
         if name[1] in parts:
             layout[name[2].lower()][name[1]] = i
-    return layout
+    return {name: own for name, own in layout.items() if own}
 
 
 def _chosen_parts(parts: list[str], options: ReadOptions) -> list[str]:

@@ -74,6 +74,13 @@ TRACKERS = (
         units=_PIXELS,
         flags=(("virtual", True, INTERPOLATED),),
     ),
+    Tracker("MTrackJ", marks=(), flags=(("shown", False, "in a hidden track"),)),
+    Tracker(
+        "ilastik",
+        marks=("labelimageid", "trackid"),
+        columns={axis: f"(objectcenter|centeroftheobject){i}" for i, axis in enumerate(AXES)},
+        units=_PIXELS,
+    ),
     Tracker(
         "MINFLUX",
         marks=("tid", "tim"),
@@ -93,6 +100,7 @@ TRACKERS = (
         has_body_parts=True,
     ),
     Tracker("SLEAP", marks=("frameidx", r".+\.[xX]"), units=_PIXELS, has_body_parts=True),
+    Tracker("Anipose", marks=("fnum", r".+_x"), columns={"frame": "fnum"}, has_body_parts=True),
 )
 UNKNOWN = Tracker("", marks=())
 
@@ -224,6 +232,8 @@ def follow_links(table: Table, tracker: Tracker, roles: dict[str, int]) -> Table
     """
     found = [column for link in tracker.links if (column := _matching(table, link)) is not None]
     if len(found) < 3 or not {"frame", "track"} <= roles.keys():
+        return table
+    if any(table.rows.iloc[:, column].isna().all() for column in found):
         return table
     frames, labels, numbers, *parents = (
         np.nan_to_num(table.numbers(i), nan=-1) for i in (roles["frame"], roles["track"], *found)
