@@ -12,7 +12,8 @@ import pytest
 import sptlab
 from sptlab.analysis import METHODS, settings_of
 
-WITH_EXAMPLES = ["Tracks", "load", "fit_camera", "simulate_tracks", "time_averaged_msd", *METHODS]
+WITH_EXAMPLES = ["Tracks", "read", "load", "fit_camera", "simulate_tracks", "time_averaged_msd"]
+WITH_EXAMPLES += METHODS
 
 
 @pytest.mark.integration

@@ -1,25 +1,28 @@
 """The `sh` and `python` examples of each page run, in order, in a folder of their own.
 
-The files that a page names come from `supply`. Training is cut to the sizes in `MOST`.
+The folder has the shipped examples. Other files that a page names come from `supply`, except where
+the reader types along. Training is cut to the sizes in `MOST`.
 """
 
+import json
 import re
+import runpy
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import linear_model, model_selection, pipeline, preprocessing
 from sptlab.experiments.catalogue import papers
 
 import sptlab
+from sptlab.analysis import METHODS, settings_of
+from sptlab.analysis.survey import CommonSettings
 from sptlab.cli import main
 from sptlab.report.figures import Plot
 from sptlab.training import config
-
-pytestmark = pytest.mark.integration
 
 ROOT = Path(__file__).parents[1]
 # A block under a line with nothing but a file's name is that file, in the user's own folder.
@@ -27,7 +30,7 @@ BLOCK = re.compile(r"(?:^`(?P<file>\S+)`\n\n)?^```(?P<kind>\w*)\n(?P<code>.*?)^`
 HOME = "my_lab"
 # Commands that need the network, a cluster, a GPU or another program, and the tests themselves.
 NOT_RUN = re.compile(
-    r"^(python3?|pip|pytest|git|cd|\.|source|lmp|mpirun|wandb)\b|submitit_slurm|capture=true"
+    r"^(python3?|pip|pytest|git|cd|\.|source|lmp|mpirun|wandb) |submitit_slurm|capture=true"
 )
 MOST = {"max_steps": 2, "validations": 1, "batch_size": 2, "scored_folds": 1, "frames": 600}
 MOST |= {"train_size": 1200, "validation_size": 60, "test_size": 60}
@@ -39,7 +42,9 @@ def examples(page):
     return [block for block in blocks if block["file"] or block["kind"] in ("sh", "python")]
 
 
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if examples(page)]
+PAGES = [
+    page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))] if examples(page)
+]
 
 
 def walks(tracks, points, dims=2, seed=0):
@@ -141,7 +146,7 @@ def shortened(arguments):
     return shlex.split(line)
 
 
-def run_commands(code, monkeypatch):
+def run_commands(code, monkeypatch, supply):
     for line in re.split(r"\n|&&", code.replace("\\\n", " ")):
         words = shlex.split(line.replace(".venv/bin/", ""), comments=True)
         if not words or NOT_RUN.search(" ".join(words)):
@@ -159,21 +164,71 @@ def names():
     from sptlab.experiments.lab import Lab
     from sptlab.experiments.sheet import Sheet
 
-    modules = (linear_model, model_selection, pipeline, preprocessing)
-    scikit = {name: value for module in modules for name, value in vars(module).items()}
-    labelled = {"paths": list(walks(16, 30)), "labels": [0, 1] * 8, "movies": np.arange(16) // 4}
-    return {"sptlab": sptlab, "df": table(), "Lab": Lab, "Sheet": Sheet, **labelled, **scikit}
+    return {"sptlab": sptlab, "df": table(), "Lab": Lab, "Sheet": Sheet}
 
 
+def is_typed_along(page, number):
+    """Whether an example must run in a fresh clone, with nothing supplied."""
+    if page.parent.name == "methods":
+        return number == 0
+    return page.name == "README.md" or page.parent.name == "tutorials"
+
+
+@pytest.mark.integration
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_examples_run(page, small, monkeypatch):
-    namespace = names()
-    for block in examples(page):
+    shutil.copytree(ROOT / "examples", "examples")
+    namespace = {} if is_typed_along(page, 0) else names()
+    for number, block in enumerate(examples(page)):
+        supplier = (lambda text: None) if is_typed_along(page, number) else supply
         if block["file"]:
             (path := Path(HOME, block["file"])).parent.mkdir(parents=True, exist_ok=True)
             path.write_text(block["code"], "utf-8")
         elif block["kind"] == "sh":
-            run_commands(block["code"], monkeypatch)
+            run_commands(block["code"], monkeypatch, supplier)
         else:
-            supply(block["code"])
+            supplier(block["code"])
             exec(compile(block["code"], page.name, "exec"), namespace)
+
+
+@pytest.mark.integration
+def test_the_notebook_trains_a_network_that_reads_windows(monkeypatch, no_figures):
+    monkeypatch.setenv("SPTLAB_HOME", "")  # so that the notebook's value is undone
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    notebook = json.loads((ROOT / "docs/tutorials/own_network.ipynb").read_text("utf-8"))
+    namespace = {}
+    for cell in notebook["cells"]:
+        first_line, *rest = cell["source"]
+        if first_line.startswith("%%writefile"):
+            Path(first_line.split()[1]).write_text("".join(rest), "utf-8")
+        elif cell["cell_type"] == "code":
+            exec("".join(cell["source"]), namespace)
+    assert namespace["run"].metrics["mae"] < 0.1
+    assert namespace["result"].tables["points"]["hurst"].mean() == pytest.approx(0.3, abs=0.05)
+
+
+def test_the_shipped_examples_are_those_of_their_script():
+    runpy.run_path(str(ROOT / "examples/simulate.py"))["write"](Path("examples"))
+    made = sorted(Path("examples").rglob("*.csv"))
+    assert made == sorted(path.relative_to(ROOT) for path in ROOT.glob("examples/**/*.csv"))
+    for path in made:
+        pd.testing.assert_frame_equal(pd.read_csv(path), pd.read_csv(ROOT / path), atol=0.011)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_page_of_a_method_names_each_of_its_options(method):
+    text = (ROOT / f"docs/methods/{method}.md").read_text("utf-8")
+    own = settings_of(method).model_fields.keys() - CommonSettings.model_fields.keys()
+    assert [name for name in own if not re.search(f"`{name}[=.]", text)] == []
+
+
+@pytest.mark.parametrize("name", ["README.md", "CHANGELOG.md"])
+def test_links_outside_the_site_lead_to_files(name):
+    links = re.findall(r"\]\(([\w./-]+)[#)]", (ROOT / name).read_text("utf-8"))
+    assert links
+    assert [link for link in links if not (ROOT / link).exists()] == []
+
+
+def test_the_api_reference_has_every_public_name():
+    listed = re.findall(r"^::: sptlab\.(\w+)", (ROOT / "docs/api.md").read_text("utf-8"), re.M)
+    assert sorted(listed) == sorted(sptlab.__all__)

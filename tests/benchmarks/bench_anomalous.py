@@ -1,4 +1,4 @@
-"""The figures of docs/anomalous.md.
+"""The figures for `anomalous` in docs/validation.md.
 
 usage: python bench_anomalous.py andi FOLDER [OUT]      the challenge's tasks 1 and 2
        python bench_anomalous.py cameras                single tracks under blur, gaps and noise

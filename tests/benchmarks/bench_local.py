@@ -1,4 +1,4 @@
-"""The figures of docs/local.md.
+"""The figures for `local` in docs/validation.md.
 
 andi FOLDER   the scores of the second AnDi challenge. FOLDER holds andi2_tracks.parquet, with the
               columns experiment, fov, track, frame, x, y, alpha, K, state and segment, and perhaps

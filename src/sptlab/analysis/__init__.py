@@ -32,7 +32,17 @@ def settings_of(method: str) -> type[CommonSettings]:
 
 
 def analyze(method: str, *sources: Any, **options: Any) -> Result:
-    """Apply a method to Tracks, or to whatever `read` takes. With `out=`, save the result too."""
+    """Apply the method of this name, as `sptlab analyze` does.
+
+    Parameters
+    ----------
+    method : str
+        Its name, such as `"msd"`.
+    *sources : Any
+        Tracks, or whatever `sptlab.read` takes.
+    **options : Any
+        Those of the method and those of reading. With `out`, the result is saved there too.
+    """
     from sptlab.analysis.compare import with_conditions  # Numba, which `inspect` does without
 
     kind = settings_of(method)

@@ -8,7 +8,8 @@ import inspect
 import textwrap
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec
+from types import NoneType, UnionType
+from typing import Annotated, Any, Concatenate, Literal, ParamSpec, Union, get_args, get_origin
 
 from sptlab.analysis import Result, analyze
 from sptlab.options import Options
@@ -22,6 +23,18 @@ _TRACKS = """Parameters
 tracks : Tracks or list of Tracks
     The tracks, as `sptlab.read` returns them.
 """
+
+
+def _type_name(annotation: Any) -> str:
+    """An option's type as a docstring gives it, such as `int or 'auto'`, without its range."""
+    origin, parts = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return _type_name(parts[0])
+    if origin is Literal:
+        return " or ".join(map(repr, parts))
+    if origin in (Union, UnionType):
+        return " or ".join(_type_name(part) for part in parts if part is not NoneType)
+    return f"list of {_type_name(parts[0])}" if origin is list else annotation.__name__
 
 
 def with_options(
@@ -47,8 +60,10 @@ def with_options(
         ]
         signature = inspect.Signature([first, *options], return_annotation=Result)
         function.__signature__ = signature  # type: ignore[attr-defined]
+        del function.__wrapped__  # or the manual's API page would show the unfinished docstring
         listed = "".join(
-            f"{name} : default {field.default!r}\n{textwrap.indent(field.description, '    ')}\n"
+            f"{name} : {_type_name(field.annotation)}, default {field.default!r}\n"
+            f"{textwrap.indent(field.description, '    ')}\n"
             for name, field in fields.items()
         )
         text = inspect.getdoc(described) or ""

@@ -26,7 +26,32 @@ from sptlab.tracks import Tracks
 def read(source: Any, *more_sources: Any, **options: Any) -> Tracks:
     """Read tracks from paths, folders, globs, DataFrames, NumPy arrays, or lists of them.
 
-    The options are the fields of `ReadOptions`. A mistake raises `SptlabError`.
+    Parameters
+    ----------
+    source : str, Path, DataFrame, ndarray or list
+        Where the tracks are. The format of a file is recognised by itself.
+    *more_sources : Any
+        Further sources. In an analysis, each folder or glob is a condition.
+    **options : Any
+        Most often `dt`, in seconds per frame, and `pixel_size` in µm or the file's `unit`.
+        `sptlab inspect --help` lists them all.
+
+    Returns
+    -------
+    Tracks
+        In µm and seconds, if the file or the options give the scales.
+
+    Raises
+    ------
+    SptlabError
+        If a source cannot be read safely. The message names the cause.
+
+    Examples
+    --------
+    >>> import pandas as pd, sptlab
+    >>> table = pd.DataFrame({"track": 1, "frame": [0, 1, 2], "x": [4.0, 5.5, 5.0]})
+    >>> sptlab.read(table, dt=0.04, pixel_size=0.35)
+    <Tracks: 1 tracks, 3 points, 1D, µm>
     """
     parsed = ReadOptions.parse(options)
     files: dict[Path, bool] = {}

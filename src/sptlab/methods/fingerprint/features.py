@@ -1,7 +1,7 @@
 """The features that are measured on each track alone, and the names of all features.
 
-The 17 in `PAPER` are those of Pinholt et al., PNAS 118, e2104624118 (2021). docs/fingerprint.md
-defines each.
+The 17 in `PAPER` are those of Pinholt et al., PNAS 118, e2104624118 (2021).
+docs/theory/fingerprint.md defines each.
 """
 
 from dataclasses import replace
