@@ -279,3 +279,21 @@ def test_a_file_with_no_box_must_be_unwrapped(write):
         read(write("b.xyz", xyz(walks % 20)))
     with pytest.raises(SptlabError, match="one snapshot"):
         read(write("c.xyz", xyz(walks[:1])))
+
+
+@pytest.mark.parametrize("row", ["{} {} {} 1", "{:4} {:9} {:9}  1  ", "{}\t{}\t{}\t1\r"])
+def test_snapshots_that_are_parsed_together_keep_their_own_atoms(write, row):
+    paths = np.random.default_rng(0).uniform(4, 5, (3, 4, 2)).round(3)
+
+    def text(counts):
+        return "".join(
+            f"ITEM: TIMESTEP\n{t}\nITEM: NUMBER OF ATOMS\n{count}\nITEM: BOX BOUNDS pp pp pp\n"
+            + "0 9\n" * 3
+            + "ITEM: ATOMS id x y z\n"
+            + "".join(row.format(i + 1, *path[t]) + "\n" for i, path in enumerate(paths))
+            for t, count in enumerate(counts)
+        )
+
+    assert np.allclose(read(write("a.dump", text([3] * 4))).positions, paths.reshape(-1, 2))
+    with pytest.raises(SptlabError, match="line 24"):  # the counts are right only in their sum
+        read(write("b.dump", text([3, 2, 4, 3])))

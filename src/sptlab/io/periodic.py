@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -22,9 +23,13 @@ class Box:
     periodic: np.ndarray  # (3,) bool
     is_stated: bool = True  # by the file
 
+    @cached_property
+    def _inverse(self) -> np.ndarray:
+        return np.linalg.inv(self.edges) * self.periodic
+
     def fractions(self, vectors: np.ndarray) -> np.ndarray:
         """Vectors in units of the edges, and 0 along an edge that is not periodic."""
-        return vectors @ (np.linalg.inv(self.edges) * self.periodic)
+        return vectors @ self._inverse
 
     def wrap(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the positions (atoms, 3) moved into the box, and the images that they were in."""
@@ -97,7 +102,7 @@ class Unwrapper:
 
     def _check_flip(self, box: Box) -> None:
         before, self.box = self.box or box, box
-        if np.array_equal(box.edges, before.edges):
+        if box is before or np.array_equal(box.edges, before.edges):
             return
         tilts = box.fractions(box.edges - before.edges) * (1 - np.eye(3)) * box.periodic[:, None]
         if np.abs(tilts).max() > 0.5:

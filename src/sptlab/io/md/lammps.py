@@ -2,10 +2,11 @@
 
 import os
 from bisect import bisect
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
-from itertools import islice
+from functools import lru_cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
@@ -169,7 +170,8 @@ def _snapshots(paths: list[Path], options: ReadOptions) -> Generator[Snapshot, N
     for path in paths:
         with closing(_dumps(path)) as dumps, naming(path.name) if paths[1:] else nullcontext():
             threads = (os.cpu_count() or 1) if path.stat().st_size > 10 * CHUNK else 1
-            for dump, columns in prefetch_map(lambda dump: (dump, _columns(dump)), dumps, threads):
+            parsed = prefetch_map(_with_columns, _batches(dumps), threads)
+            for dump, columns in chain.from_iterable(parsed):
                 if dump.step < last_step:
                     raise SptlabError(
                         f"step {dump.step} follows step {last_step}. Give each run its own file."
@@ -194,6 +196,7 @@ def _described(atoms: Columns, topology: Columns) -> Columns:
     return {name: values[rows] for name, values in topology.items()}
 
 
+@lru_cache(maxsize=1)
 def _box(flags: str, *lines: str) -> Box:
     values = np.array([line.split() for line in lines], dtype=np.float64)
     boundaries = [flag for flag in flags.split() if set(flag) <= set("pfsm")] or ["pp"] * 3
@@ -210,26 +213,63 @@ def _box(flags: str, *lines: str) -> Box:
     return Box(edges, low, periodic & (high > low))
 
 
-def _columns(dump: Dump) -> Columns:
-    """The values of the atoms, by column. LAMMPS puts one space between them; others may not."""
-    names = dump.items["ATOMS"][0].split()
-    first = dump.atoms[: dump.atoms.find(b"\n")].rstrip(b"\r")
+def _batches(dumps: Iterable[Dump]) -> Iterator[list[Dump]]:
+    """Successive snapshots with the same columns, to be parsed at once: each call takes time."""
+    batch: list[Dump] = []
+    size = 0
+    for dump in dumps:
+        if batch and (size > 2 * CHUNK or dump.items["ATOMS"] != batch[0].items["ATOMS"]):
+            yield batch
+            batch, size = [], 0
+        batch.append(dump)
+        size += len(dump.atoms)
+    if batch:
+        yield batch
+
+
+def _with_columns(dumps: list[Dump]) -> list[tuple[Dump, Columns]]:
+    """Each snapshot with the values of its atoms, by column."""
+    names, text = dumps[0].items["ATOMS"][0].split(), b"".join(dump.atoms for dump in dumps)
+    first = text[: text.find(b"\n")].rstrip(b"\r")
     kinds = {name: pa.int64() if name in ("id", "mol", "type") else pa.float64() for name in names}
     for name, cell in zip(names, first.split(), strict=False):
         if name in TYPE_COLUMNS and not cell.isdigit():
             kinds[name] = pa.string()
-    table = _parsed(dump.atoms, kinds, names + [""] * first.endswith(b" "))
-    if table is None or len(table) != dump.count:
-        lines = _lines(dump.atoms, dump.count, dump.line, dump.is_last)
-        lines = [" ".join(line.split()) for line in lines]
-        table = _parsed("\n".join([*lines, ""]).encode(), kinds, names)
-    if table is None:
+    # LAMMPS puts one space between the values, unless it is told to pad them.
+    if first.removesuffix(b" ") == b" ".join(first.split()):
+        table = _parsed(text, kinds, names + [""] * first.endswith(b" "))
+    else:
+        table = _parsed(_single_spaced(text), kinds, names)
+    counts = [dump.count for dump in dumps]
+    breaks = [np.count_nonzero(np.frombuffer(dump.atoms, np.uint8) == ord("\n")) for dump in dumps]
+    if table is None or len(table) != sum(counts) or breaks != counts:
+        table = pa.concat_tables(_line_by_line(dump, kinds) for dump in dumps)
+    columns, ends = {name: table[name].to_numpy() for name in names}, np.cumsum(counts)
+    return [
+        (dump, {name: values[end - dump.count : end] for name, values in columns.items()})
+        for dump, end in zip(dumps, ends, strict=True)
+    ]
+
+
+def _single_spaced(text: bytes) -> bytes:
+    """The lines with one space between their values, and none at their ends."""
+    letters = np.frombuffer(text.replace(b"\t", b" "), np.uint8)
+    blank = letters <= ord(" ")
+    letters = letters[(letters != ord(" ")) | np.append(~blank[1:], False)]
+    return letters.tobytes().replace(b"\n ", b"\n").lstrip(b" ")
+
+
+def _line_by_line(dump: Dump, kinds: dict[str, pa.DataType]) -> pa.Table:
+    """The atoms of a snapshot that has blank or uneven lines. A faulty one is named."""
+    names, lines = list(kinds), _lines(dump.atoms, dump.count, dump.line, dump.is_last)
+    lines = [" ".join(line.split()) for line in lines]
+    if (table := _parsed("\n".join([*lines, ""]).encode(), kinds, names)) is None:
         bad = bisect(range(len(lines)), False, key=lambda i: _is_bad(lines[: i + 1], kinds, names))
         raise SptlabError(
             f"line {dump.line + bad}: {lines[bad][:200]!r} is not a value for each of "
             f"{' '.join(names)}. If the run was cut off, delete its last snapshot."
         )
-    return {name: table[name].to_numpy() for name in names}
+    return table
 
 
 def _parsed(text: bytes, kinds: dict[str, pa.DataType], names: list[str]) -> pa.Table | None:
