@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
@@ -23,6 +25,13 @@ def test_the_persistence_time_is_free_of_localisation_error(count, points, time)
     value, low, high = np.transpose(found)
     assert np.mean(value) == pytest.approx(time, rel=0.06)
     assert np.mean((low < time) & (time < high)) >= 0.8
+
+
+def test_a_shared_velocity_does_not_lengthen_the_persistence_time():
+    tracks = crawling(np.random.default_rng(0), 100, 80, 5, 0.2)
+    biased = replace(tracks, positions=tracks.positions + tracks.frames[:, None] * [1, 0])
+    np.testing.assert_allclose(persistence_time(biased), persistence_time(tracks))
+    assert persistence_time(biased)[0] == pytest.approx(5, rel=0.15)
 
 
 def test_brownian_and_straight_tracks_have_no_persistence_time():

@@ -55,6 +55,12 @@ def persistence_time(tracks: Tracks) -> np.ndarray:
     unknown, axes = np.full(3, np.nan), np.diff(tracks.positions, axis=0, prepend=0).T.copy()
     if tracks.run_length.max() < 4:
         return unknown
+    # A velocity that the tracks share, as in chemotaxis or on a drifting stage, never decays.
+    stepping, source = tracks.run_length > 0, tracks.source[tracks.owner]
+    count = np.bincount(source, stepping).clip(1)
+    for axis in axes:
+        shared = np.bincount(source, axis * stepping) / count
+        axis -= (shared * (np.bincount(tracks.source) >= MANY))[source]
     # The errors come from the scatter between tracks or, if they are few, between parts of them.
     size = len(tracks.frames) // (4 * MANY) + 1
     block = tracks.owner if len(tracks) >= 4 * MANY else np.arange(len(tracks.frames)) // size
