@@ -7,7 +7,7 @@ from scipy import stats
 
 import sptlab
 from sptlab import SptlabError, Tracks
-from sptlab.analysis.compare import comparisons_table, conditions_table
+from sptlab.analysis.compare import comparisons_table, conditions_table, holm
 from sptlab.analysis.conditions import Conditions
 from sptlab.analysis.survey import CommonSettings
 from sptlab.cli import main
@@ -135,3 +135,18 @@ def test_false_alarms_and_coverage_where_only_cells_differ():
     table, truth = conditions_table(values, movies.assign(n_tracks=1)), np.exp(0.02)
     low, high = (table.filter(like=end).to_numpy() for end in ("_q05", "_q95"))
     assert np.mean((low < truth) & (truth < high)) == pytest.approx(0.9, abs=0.04)
+
+
+def test_adjusted_p_values_allow_for_the_number_of_pairs():
+    rng = np.random.default_rng(0)
+    keys = {"condition": np.repeat([*"abcde"], 6), "replicate": "", "movie": range(30)}
+    values = pd.DataFrame(rng.normal(size=(30, 40)), pd.MultiIndex.from_frame(pd.DataFrame(keys)))
+    smallest = comparisons_table(values, False).groupby("quantity")[["p_value", "p_adjusted"]].min()
+    np.testing.assert_allclose(smallest["p_adjusted"], (10 * smallest["p_value"]).clip(upper=1))
+    adjusted = holm(pd.Series([0.04, np.nan, 0.01, 0.03]))
+    np.testing.assert_allclose(adjusted, [0.06, np.nan, 0.03, 0.06])
+
+
+def test_a_column_that_changes_along_the_tracks_names_no_movie():
+    table = movie(0).assign(stack=lambda t: (t["frame"] + t["track"]) // 3)
+    assert len(set(grouped(table).movies)) == 1

@@ -149,6 +149,60 @@ def test_a_search_radius_is_undone(dims, radius):
     np.testing.assert_allclose(restored, true, rtol=0.05)
 
 
+@pytest.mark.integration
+@pytest.mark.parametrize("radius", [0.25, 0.36])
+def test_steps_across_gaps_are_restored_too(radius):
+    """The wider radius cuts too few single-frame steps for those to show it."""
+    whole, cut = (survey(film(0, 800, memory=0.25, radius=r)) for r in (np.inf, radius))
+    assert cut.search_radius[0] == pytest.approx(radius, rel=0.02)
+    true, measured, restored = (
+        np.diff(pooled_msd(tracks, np.array([1, 4]))["msd"])
+        for tracks in (whole.tracks, cut.measured, cut.tracks)
+    )
+    assert measured < 0.95 * true and restored == pytest.approx(true, rel=0.04)
+
+
+@pytest.mark.integration
+def test_small_files_show_their_search_radius_together():
+    def files(radius):
+        tables = [film(seed, 20, radius=radius) for seed in range(12)]
+        return survey(Tracks.concat(sptlab.read(table, dt=DT, unit="um") for table in tables))
+
+    whole, cut = files(np.inf), files(0.27)
+    assert not whole.search_radius and len(cut.search_radius) == 12
+    true, restored = (pooled_msd(one.tracks, np.array([1, 2]))["msd"] for one in (whole, cut))
+    np.testing.assert_allclose(restored, true, rtol=0.03)
+
+
+def test_frozen_tracks_do_not_hide_a_search_radius():
+    found = survey(film(0, 400, stuck=0.4, noise=0, radius=0.2))
+    assert found.search_radius[0] == pytest.approx(0.2, rel=0.01)
+
+
+@pytest.mark.parametrize("drift", [0.03, 0.1, 0.2])
+def test_stuck_particles_are_found_on_a_stage_that_creeps(drift):
+    assert survey(film(0, 300, stuck=0.2, drift=drift)).immobile.mean() == pytest.approx(
+        0.2, abs=0.03
+    )
+
+
+def test_a_slow_minority_with_no_common_motion_is_not_stuck():
+    assert not survey(film(0, 300, D=(0.002, 0.25, 0.25))).immobile.any()
+
+
+@pytest.mark.integration
+def test_each_movie_of_a_table_has_its_own_drift():
+    movies = [
+        film(k, 150, stuck=0.2, drift=speed).assign(movie=k, label="ab"[k // 2])
+        for k, speed in enumerate([2, -2, 0, 3])
+    ]
+    result = analyze(pd.concat(movies).eval("track = track + 1000 * movie"))
+    each = result.tables["movies"]
+    np.testing.assert_allclose(each["drift_speed"], [2, 2, 0, 3], atol=0.15)
+    np.testing.assert_allclose(each["immobile_share"], 0.2, atol=0.03)
+    assert result.summary["D"] == pytest.approx(0.25, rel=0.05)
+
+
 def test_a_search_radius_shows_among_longer_jumps():
     table = film(0, 1000, radius=0.2)
     table["x"] += 3 * (table.index % 200 == 0).cumsum()

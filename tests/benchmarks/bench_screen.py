@@ -39,13 +39,16 @@ def film(
     radius=np.inf,
     lost=(0.0, 0.0),
     gaps=0.0,
+    memory=0.0,
 ):
     """A tracker's table of Brownian particles, in µm, with the faults asked for.
 
     Tracks have `points` on average, or each if `equal`, and start at any time. `D` may list the
     values that they draw from. `box` is the half-width of reflecting walls. `drift` and `wander`
     move the stage, and `flow` only the free particles, all in µm/s. `jumps` and `strays` are a
-    share and a size in µm. `lost` is a share of the points and their placeholder.
+    share and a size in µm. `lost` is a share of the points and their placeholder. `gaps` is a share
+    of the points that goes missing after the linking, and `memory` one that the tracker bridges
+    within its radius.
     """
     rng = np.random.default_rng(seed)
     lengths = np.full(tracks, points) if equal else 1 + rng.geometric(1 / (points - 1), tracks)
@@ -70,6 +73,9 @@ def film(
     positions += wander * 0.2 * np.sin(seconds / 0.2 + np.arange(dims))
     hopped = kicks(*jumps).cumsum(axis=0)
     positions += hopped - hopped[first] + kicks(*strays)
+    if memory:
+        seen = rng.random(len(owner)) >= memory
+        positions, owner, frame = positions[seen], owner[seen], frame[seen]
     too_far = np.linalg.norm(np.diff(positions, axis=0, prepend=0), axis=1) > radius
     track = np.cumsum(too_far | (np.diff(owner, prepend=-1) > 0))
     positions[rng.random(len(owner)) < lost[0]] = lost[1]
@@ -94,6 +100,7 @@ CASES = {  # name: the arguments of `film`, and the truth
     "clean": ({}, FLUID),
     "stuck": ({"stuck": 0.3}, FLUID | {"immobile_share": 0.3}),
     "stuck_drift": ({"stuck": 0.2, "drift": 1.5, "wander": 1}, FLUID | {"immobile_share": 0.2}),
+    "stuck_creep": ({"stuck": 0.2, "drift": 0.05}, FLUID | {"immobile_share": 0.2}),
     "stuck_flow_3d": ({"stuck": 0.15, "flow": 2, "dims": 3}, FLUID | {"drift_speed": 2}),
     "drift_1d_gaps": (
         {"drift": 1.2, "dims": 1, "tracks": 1000, "gaps": 0.1},
@@ -103,6 +110,7 @@ CASES = {  # name: the arguments of `film`, and the truth
     "radius_25%": ({"radius": 0.16, "tracks": 1000}, FREE),
     "radius_1d": ({"radius": 0.18, "dims": 1, "tracks": 1500}, FREE),
     "radius_3d_gaps": ({"radius": 0.25, "dims": 3, "gaps": 0.05}, FREE),
+    "radius_memory": ({"radius": 0.25, "memory": 0.2, "stuck": 0.2, "tracks": 1000}, FREE),
     "radius_noisy": ({"radius": 0.3, "noise": 0.07, "tracks": 1000}, FREE),
     "radius_two_speeds": ({"radius": 0.28, "D": (0.1, 0.4), "tracks": 1500}, FREE),
     "radius_stuck_links": (

@@ -62,7 +62,7 @@ def analyze(method: str, *sources: Any, **options: Any) -> Result:
         if not (_FOLDER / method / "uneven.py").exists() or settings.drift is True:
             tracks.require_even_times("drift=true" if settings.drift is True else method)
         module, settings = "uneven", settings.model_copy(update={"screen": False, "drift": False})
-    survey = Survey(tracks, settings)
+    survey = Survey(tracks, settings, conditions.movies)
     run = import_module(f"sptlab.methods.{method}.{module}").run
     with using_device(settings.device, len(tracks.frames)):
         findings = with_conditions(

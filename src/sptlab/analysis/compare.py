@@ -16,7 +16,7 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from sptlab.analysis.conditions import MOST_CONDITIONS, UNKNOWN, Conditions
-from sptlab.analysis.result import Estimate, Findings, screen_estimates
+from sptlab.analysis.result import Estimate, Findings
 from sptlab.analysis.survey import Survey
 from sptlab.errors import SptlabError
 from sptlab.parallel import progress
@@ -99,23 +99,34 @@ def _by_movie(
     estimates_of: Callable[[np.ndarray], list[Estimate]],
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """Tabulate the estimates of each movie. Also returns the unit of each quantity."""
-    records, units, sources = [], dict[str, str](), survey.tracks.source
-    in_file = np.bincount(sources, survey.sound)
+    records, units = [], dict[str, str]()
     for key in progress(list(groups), "movies"):
-        rows = np.zeros(len(sources), dtype=bool)
+        rows = np.zeros(len(survey.tracks), dtype=bool)
         rows[groups[key]] = True
         try:
             estimates = estimates_of(rows)
         except SptlabError as error:
             survey.notes.append(f"{key[2]}: no part of the comparison. {error}")
             estimates = []
-        if in_file[np.unique(sources[rows])].sum() == rows.sum():  # the screen works file by file
-            estimates = estimates + screen_estimates(survey.subset(rows))
+        estimates = estimates + _screened(survey, rows)
         own = [e for e in estimates if not e.nuisance and not e.name.endswith("_si")]
         units |= {e.name: e.unit for e in own if np.isfinite(e.value)}
         record = dict(zip(KEYS, key, strict=True)) | {"n_tracks": rows.sum()}
         records.append(record | {e.name: float(e.value) for e in own})
     return pd.DataFrame(records).reindex(columns=[*KEYS, "n_tracks", *units]), units
+
+
+def _screened(survey: Survey, rows: np.ndarray) -> list[Estimate]:
+    """What the screen found in the tracks of a mask, which may be a part of a file."""
+    tracks, estimates = survey.tracks, []
+    stepping = rows & (tracks.lengths > 1)
+    if survey.immobile_fits and stepping.any():
+        share = survey.immobile_probability[stepping].mean()
+        estimates.append(Estimate("immobile_share", "of the tracks", share))
+    if survey.screens:
+        speed, unit = survey.drift_speeds[rows].mean(), f"{tracks.unit}/{tracks.time_unit}"
+        estimates.append(Estimate("drift_speed", "which was removed", speed, None, unit))
+    return estimates
 
 
 def conditions_table(values: pd.DataFrame, movies: pd.DataFrame) -> pd.DataFrame:
@@ -139,7 +150,7 @@ def comparisons_table(values: pd.DataFrame, paired: bool) -> pd.DataFrame:
     """Tabulate b less a for every quantity and pair of conditions, with a two-sided t test.
 
     The test is Welch's. If `paired`, and both conditions have the same replicates, it is that of
-    the differences within replicates.
+    the differences within replicates. `p_adjusted` allows for the number of pairs.
     """
     rows, each = [], {name: own.droplevel(0) for name, own in values.groupby(level=0, sort=False)}
     for quantity in values:
@@ -158,7 +169,17 @@ def comparisons_table(values: pd.DataFrame, paired: bool) -> pd.DataFrame:
             both = first.mean(), second.mean(), len(first), len(second)
             rows.append((quantity, a, b, difference, *ends, p_value, *both))
     columns = ["quantity", "a", "b", *interval_names("difference"), "p_value"]
-    return pd.DataFrame(rows, columns=[*columns, "mean_a", "mean_b", "n_a", "n_b"])
+    table = pd.DataFrame(rows, columns=[*columns, "mean_a", "mean_b", "n_a", "n_b"])
+    adjusted = table.groupby("quantity")["p_value"].transform(holm)
+    table.insert(len(columns), "p_adjusted", adjusted)
+    return table
+
+
+def holm(p_values: pd.Series) -> pd.Series:
+    """Adjust p-values for their number, by the method of Holm, Scand. J. Stat. 6, 65 (1979)."""
+    ranked = p_values.dropna().sort_values()
+    adjusted = (ranked * np.arange(len(ranked), 0, -1)).cummax().clip(upper=1)
+    return adjusted.reindex(p_values.index)
 
 
 def _notes(table: pd.DataFrame, conditions: Conditions) -> list[str]:

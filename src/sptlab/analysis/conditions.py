@@ -156,18 +156,28 @@ def _as_text(values: np.ndarray) -> tuple[np.ndarray, list[str]]:
 
 
 def _column(tracks: Tracks, pattern: str) -> np.ndarray | None:
-    """Each track's value, as text, in the first such column."""
+    """Each track's value, as text, in the first such column that stays the same along tracks."""
     for name in _named(tracks, pattern):
-        codes, names = _as_text(tracks.channels[name])
-        return np.array([*names, ""], object)[np.maximum.reduceat(codes, tracks.offsets[:-1])]
+        names, codes, changing = _by_track(tracks, name)
+        if 2 * changing.sum() <= np.sum(tracks.lengths > 1):  # unlike a file name for each frame
+            return np.array([*names, ""], object)[codes]
     return None
 
 
-def _by_label(tracks: Tracks, column: str) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """A label may stand in only some rows of its track."""
+def _by_track(tracks: Tracks, column: str) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """A column's values, each track's index into them, and the tracks along which it changes.
+
+    A value may stand in only some rows of its track.
+    """
     (codes, names), first = _as_text(tracks.channels[column]), tracks.offsets[:-1]
-    labels = np.maximum.reduceat(codes, first)
-    changing = np.minimum.reduceat(np.where(codes == UNKNOWN, len(names), codes), first) < labels
+    own = np.maximum.reduceat(codes, first)
+    changing = np.minimum.reduceat(np.where(codes == UNKNOWN, len(names), codes), first) < own
+    return names, own, changing
+
+
+def _by_label(tracks: Tracks, column: str) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """`_by_track` for a column of conditions. A track whose label changes has none."""
+    names, labels, changing = _by_track(tracks, column)
     if 2 * changing.sum() > np.sum(tracks.lengths > 1):
         raise _UnusableLabelsError(
             f"The {column} changes along most tracks, so it is no condition. {_MEND}"

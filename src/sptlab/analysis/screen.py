@@ -9,13 +9,15 @@ from dataclasses import replace
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from sptlab.analysis.marks import MOST_WRONG_LINKS, Mark, Screening
 from sptlab.analysis.survey import motionless
 from sptlab.errors import SptlabError
 from sptlab.stats.drift import Drift
 from sptlab.stats.immobile import FEWEST_STEPS, Immobile, fit_immobile, resting_share
-from sptlab.stats.search_radius import SearchRadius
+from sptlab.stats.ragged import rank_within
+from sptlab.stats.search_radius import SearchRadius, truncated_model
 from sptlab.stats.step_model import StepModel
 from sptlab.stats.tracking_errors import (
     comparable_sizes,
@@ -25,13 +27,30 @@ from sptlab.stats.tracking_errors import (
 from sptlab.tracks import Tracks
 
 SUSPECT = 0.01  # a jump's probability; a needless cut costs one step, and a missed one a track
+POOLED_POINTS = 200_000  # of all files, in which a search radius that they share is looked for
+
+
+def shared_radii(tracks: Tracks) -> dict[float, StepModel | None]:
+    """By frame interval, the model of any search radius that its files show together.
+
+    One cell seldom has the steps to show a radius that cuts 2% of them, which lowers D by 8%.
+    """
+    radii = {}
+    for dt in np.unique(tracks.dt):
+        rows = np.flatnonzero(tracks.dt == dt)
+        if np.ptp(tracks.source[rows]) and tracks.sources[tracks.source[rows[0]]].box is None:
+            every = tracks.lengths[rows].sum() // POOLED_POINTS + 1
+            radii[dt] = truncated_model(tracks[rows[::every]])
+    return radii
 
 
 class FileScreen:
     """What the screen found in the tracks of one file.
 
     `marks` has a value for each input point. All else follows `with_drift`, which lacks the
-    points that were removed. `noise` is the localisation error, if the user gave it.
+    points that were removed. `noise` is the localisation error, if the user gave it. `movies`
+    numbers the movie of each track, as one table may hold several. `shared` is this file's
+    entry of `shared_radii`.
     """
 
     def __init__(
@@ -41,6 +60,8 @@ class FileScreen:
         search: bool,
         drift: bool | Literal["auto"],
         noise: float | None,
+        movies: np.ndarray,
+        shared: StepModel | None,
     ) -> None:
         self.source, self.policy = tracks.sources[tracks.source[0]], policy
         self.with_drift = tracks
@@ -50,22 +71,25 @@ class FileScreen:
         self._suspects = np.zeros(0, np.int64)  # the points that a wrong link may lead to
         self.radius: SearchRadius | None = None
         self.immobile: Immobile | None = None
-        self.drift_speed = 0.0  # of the drift that was removed
-        self._creeping = False  # whether removing it may leave stuck particles a slow motion
+        self.drift_speeds = np.zeros(len(tracks))  # of the drift that was removed from its movie
         self.notes: list[str] = []
 
         filmed = search and self.source.box is None  # a simulation has no tracker and no glass
         if filmed:
-            self._find_tracking_errors()
+            self._find_tracking_errors(shared)
         self.tracks = self.with_drift
         if filmed and policy.mark_immobile:
             self.immobile = self._with_frozen(self._find_immobile(noise))
         if drift is True or (search and policy.remove_drift):
-            self._treat_drift(drift)
-        if self.immobile and self.tracks is not self.with_drift:
-            # Look again, for the stuck particles that moved with the stage.
-            self.immobile = self._with_frozen(self._find_immobile(noise))
+            self._treat_drift(drift, movies)
+        if self.immobile and (self.tracks is not self.with_drift or not self.immobile.share):
+            self._look_for_creeping(noise, movies)
         self._note_findings()
+
+    @property
+    def drift_speed(self) -> float:
+        """The speed of the drift that was removed, as a mean over the tracks."""
+        return float(self.drift_speeds.mean())
 
     @property
     def jump_share(self) -> float:
@@ -86,7 +110,7 @@ class FileScreen:
         self.marks[np.flatnonzero(self.marks == Mark.NONE)[points]] = mark
         self.with_drift = tracks.take_points(~points)
 
-    def _find_tracking_errors(self) -> None:
+    def _find_tracking_errors(self, shared: StepModel | None) -> None:
         measured = comparable_sizes(self.with_drift)
         if measured and (found := find_placeholders(self.with_drift, measured[0])).any():
             self._remove(found, Mark.PLACEHOLDER)
@@ -98,7 +122,7 @@ class FileScreen:
 
         self.jump_probability = np.zeros(len(self.with_drift.frames), np.float32)
         if measured and self.policy.mark_jumps:
-            self.radius = SearchRadius.find(self.with_drift)
+            self.radius = SearchRadius.find(self.with_drift, shared)
             model = StepModel.fit(measured[0])
             self.jump_probability = model.jump_probability()
             if self.jump_share <= MOST_WRONG_LINKS:
@@ -106,7 +130,19 @@ class FileScreen:
             kept = np.flatnonzero(self.marks == Mark.NONE)
             self.marks[kept[self.jump_probability > 0.5]] = Mark.JUMP
 
-    def _find_immobile(self, noise: float | None) -> Immobile:
+    def _look_for_creeping(self, noise: float | None, movies: np.ndarray) -> None:
+        """Look again for stuck particles, which the stage may carry slowly.
+
+        Any drift that was removed has an error. One that is too slight to matter to the free
+        particles shows as a motion which the slow ones share.
+        """
+        found = self._find_immobile(noise, creeping=True)
+        slow = pd.Series(np.flatnonzero(found.mask)).groupby(movies[found.mask])
+        shared = (Drift.of(self.tracks[rows.to_numpy()]).is_shared for _, rows in slow)
+        if self.tracks is not self.with_drift or any(shared):
+            self.immobile = self._with_frozen(found)
+
+    def _find_immobile(self, noise: float | None, creeping: bool = False) -> Immobile:
         """A wrong link must not make a stuck particle look mobile, so tracks are judged in pieces.
 
         Where the particles that move also rest, a track that never moves has yet to hop.
@@ -115,7 +151,7 @@ class FileScreen:
         links = np.zeros_like(jumps)
         links[self._suspects] = True
         pieces = tracks.take_points(np.arange(len(links)), links) if links.any() else tracks
-        fit = fit_immobile(pieces, noise, self._creeping)
+        fit = fit_immobile(pieces, noise, creeping)
         hops = jumps.sum() > len(tracks) / 10
         some_move = fit.share > 0 and (hops or not fit.nothing_moves)
         if some_move and resting_share(tracks, jumps) > min(fit.share, 0.5):
@@ -137,31 +173,39 @@ class FileScreen:
         low, high = np.clip(np.add(fit.share_interval, share - fit.share), 0, 1)
         return replace(fit, probability=probability, share=share, share_interval=(low, high))
 
-    def _treat_drift(self, choice: bool | Literal["auto"]) -> None:
-        """Particles that stand still as recorded are left out: a flow does not carry them."""
-        carried = np.ones(len(self.tracks), dtype=bool)
+    def _treat_drift(self, choice: bool | Literal["auto"], movies: np.ndarray) -> None:
+        """Each movie of the file has a drift of its own.
+
+        Particles that stand still as recorded are left out: a flow does not carry them.
+        """
+        tracks, positions = self.tracks, None
+        carried = np.arange(len(tracks))
         if self.immobile and not self.immobile.nothing_moves:
-            carried = ~self.immobile.mask
-        drift = Drift.of(self.tracks[carried])
-        if not len(drift.steps) or (choice is not True and carried.sum() < 2):
+            carried = carried[~self.immobile.mask]
+        speeds = np.zeros(movies.max() + 1)
+        for movie, own in pd.Series(carried).groupby(movies[carried]):
+            rows = own.to_numpy()
+            drift = Drift.of(tracks[rows])
+            if not len(drift.steps) or (choice is not True and len(rows) < 2):
+                continue
+            velocity, scale = (self._forced_drift if choice is True else self._clear_drift)(drift)
+            if velocity is None:
+                continue
+            speeds[movie] = np.linalg.norm(velocity) / tracks.dt[0]
+            positions = tracks.positions.copy() if positions is None else positions
+            lengths = tracks.lengths[rows]
+            points = np.repeat(tracks.offsets[rows], lengths) + rank_within(lengths)
+            positions[points] = drift.removed(velocity, scale)
+        if positions is None:
             return
-        velocity, scale = self._forced_drift(drift) if choice is True else self._clear_drift(drift)
-        if velocity is None:
-            return
-        tracks = self.tracks
-        speed = float(np.linalg.norm(velocity) / tracks.dt[0])
-        words = f"{speed:.2g} {tracks.unit}/{tracks.time_unit} on average"
+        words = f"{speeds[movies].mean():.2g} {tracks.unit}/{tracks.time_unit} on average"
         if choice is False:
             self._note(
                 f"the particles drift together, at {words}. This makes motion look faster and "
                 "more persistent. Give drift=true to remove it."
             )
             return
-        positions = tracks.positions.copy()
-        positions[np.repeat(carried, tracks.lengths)] = drift.removed(velocity, scale)
-        self.tracks, self.drift_speed = replace(tracks, positions=positions), speed
-        # A search radius cuts more steps along the drift than against it, and so biases it.
-        self._creeping = scale is not None or self.radius is not None
+        self.tracks, self.drift_speeds = replace(tracks, positions=positions), speeds[movies]
         self._note(f"a common drift of {words} was removed. drift=false keeps it.")
 
     def _forced_drift(self, drift: Drift) -> tuple[np.ndarray, int]:

@@ -108,10 +108,12 @@ class Survey:
     effect of any search radius undone if the method asks for that.
 
     `sound` tracks have no fault and pass the user's filter. `usable` ones are not skipped by the
-    method either.
+    method either. `movies` numbers each track's movie, if a file may hold several.
     """
 
-    def __init__(self, tracks: Tracks, settings: CommonSettings) -> None:
+    def __init__(
+        self, tracks: Tracks, settings: CommonSettings, movies: np.ndarray | None = None
+    ) -> None:
         self.given = self.with_drift = self.measured = self.tracks = tracks
         self.skipped = np.full(len(tracks), "", dtype=object)  # each track's reason
         self.skipped[list(tracks.faults)] = list(tracks.faults.values())
@@ -121,11 +123,12 @@ class Survey:
         self.screens: dict[int, FileScreen] = {}  # by index into the sources
         self.marks = np.zeros(len(tracks.frames), np.int8)  # of the points of `given`
         self.immobile_probability = np.zeros(len(tracks))
+        self.drift_speeds = np.zeros(len(tracks))  # of the drift that was removed from its movie
         self.weights = np.ones(len(tracks))  # the steps that each of a track's steps stands for
         self.jump_probability = np.zeros(len(tracks.frames), np.float32)
         self.wrong_links = np.zeros(len(tracks.frames), dtype=bool)  # the jumps, where they are few
         if settings.screen or settings.drift is True:
-            self._screen(settings)
+            self._screen(settings, tracks.source if movies is None else movies)
         self.sound = self.usable
         for reason, applies in settings.unusable(self.with_drift).items():
             self.skip(applies, reason)
@@ -135,15 +138,18 @@ class Survey:
             if found.radius and found.radius.hides_the_motion and found.radius.cut_share > 0.5:
                 self.skip((tracks.source == file) & settings.screening.restore_cut_steps, CUT)
 
-    def _screen(self, settings: CommonSettings) -> None:
+    def _screen(self, settings: CommonSettings, movies: np.ndarray) -> None:
         """Screen each file, and join the findings."""
-        from sptlab.analysis.screen import FileScreen  # Numba, which `inspect` does without
+        from sptlab.analysis.screen import FileScreen, shared_radii  # `inspect` needs no Numba
 
         policy, noise = settings.screening, getattr(settings, "localization_error", None)
         given, files = self.given, []
+        pooled = settings.screen and policy.mark_jumps and len(given.sources) > 1
+        radii = shared_radii(given[self.usable]) if pooled else {}
         measured = restored = given.positions
         for rows, points, part in self.by_file(self.usable):
-            found = FileScreen(part, policy, settings.screen, settings.drift, noise)
+            known = noise, movies[rows], radii.get(part.dt[0])
+            found = FileScreen(part, policy, settings.screen, settings.drift, *known)
             self.screens[int(part.source[0])] = found
             self.notes += found.notes
             self.skip(rows[found.only_placeholders], "no position but a placeholder")
@@ -152,6 +158,7 @@ class Survey:
             self.jump_probability[kept] = found.jump_probability
             self.wrong_links[kept] = found.wrong_links
             self.immobile_probability[rows] = found.immobile.probability if found.immobile else 0
+            self.drift_speeds[rows] = found.drift_speeds
             if found.tracks is not found.with_drift:
                 measured = restored = measured.copy() if measured is given.positions else measured
                 measured[kept] = found.tracks.positions
@@ -222,7 +229,8 @@ class Survey:
     def subset(self, keep: np.ndarray) -> Self:
         """The survey of the tracks in a mask, with their marks and with no notes."""
         part, points = copy(self), np.repeat(keep, self.tracks.lengths)
-        for name in ("skipped", "faulty", "sound", "immobile_probability", "weights"):
+        by_track = "skipped", "faulty", "sound", "immobile_probability", "drift_speeds", "weights"
+        for name in by_track:
             setattr(part, name, getattr(self, name)[keep])
         taken: dict[int, Tracks] = {}  # stages that were one object stay one
         for name in ("given", "with_drift", "measured", "tracks"):

@@ -85,11 +85,14 @@ class Drift:
         """The mean step per frame, (dims,)."""
         return self._weight @ self.steps / self._weight.sum()
 
-    def _is_material(self, speed_squared: float, frames: float) -> bool:
-        """Whether a velocity that lasts so many frames adds to the MSD at the lags in use."""
+    def _is_material(self, speed_squared: float, frames: float, least: float = MATERIAL) -> bool:
+        """Whether a velocity that lasts so many frames adds to the MSD at the lags in use.
+
+        That of the slowest tenth of the tracks counts, or stuck particles would seem to move.
+        """
         horizon = max(10, np.median(self.tracks.lengths) / 4)
-        power = self.tracks.dims * np.median(self._own_motion[0])
-        return bool(speed_squared * min(frames, horizon) > MATERIAL * power)
+        power = self.tracks.dims * np.quantile(1 / self._own_motion[1], 0.1)
+        return bool(speed_squared * min(frames, horizon) > least * power)
 
     def _is_significant(self, velocity: np.ndarray, groups: np.ndarray) -> bool:
         """Student's test of a velocity, with these groups of steps as the independent units."""
@@ -105,6 +108,13 @@ class Drift:
     def is_steady(self) -> bool:
         """Whether the mean velocity lasts over time, and is no chance result of a common walk."""
         return self._is_significant(self.velocity, self.slot * 8 // len(self.frames))
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether the tracks clearly have any motion in common, however little."""
+        if not len(self.steps):
+            return False
+        return self._is_significant(self.velocity, self.owner) or bool(self.wandering_scale(0))
 
     def common_velocity(self) -> np.ndarray | None:
         """The constant velocity that most particles clearly share, per frame, or None."""
@@ -131,11 +141,12 @@ class Drift:
             mode = weight @ velocities / weight.sum()
         return mode
 
-    def wandering_scale(self) -> int | None:
+    def wandering_scale(self, least: float = MATERIAL) -> int | None:
         """The fewest frames over which the drift clearly departs from a constant velocity, or None.
 
         Groups of tracks must agree on the departure. Without drift, turning one group round would
         be as likely as not, which gives the variance of their agreement, however they move.
+        It must also add the share `least` to the MSD.
         """
         group = np.cumsum(np.diff(self.owner, prepend=self.owner[0]) > 0) % GROUPS
         count = group.max() + 1
@@ -156,7 +167,7 @@ class Drift:
             weight = np.add.reduceat(weights, starts, axis=1)
             products, pairs = (motion @ motion.T)[apart], (weight @ weight.T)[apart].sum()
             agree = products.sum() > threshold * np.sqrt(2 * np.sum(products**2))
-            if agree and self._is_material(products.sum() / pairs, scale):
+            if agree and self._is_material(products.sum() / pairs, scale, least):
                 return scale
             scale *= 4
         return None

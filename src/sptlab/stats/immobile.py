@@ -35,8 +35,9 @@ def _kinds() -> tuple[StepModels, np.ndarray]:
     error = 2.0 * (lag > 0)  # the MSD of a localisation error of 1
     msds = {
         WHITE: [error],
-        JITTER: [error + 0.002 * lag, 1 - 0.2**lag],
-        SLOW: [error + rate * lag for rate in (0.01, 0.03, 0.1)]
+        JITTER: [error + 0.002 * lag, error + 0.01 * lag, 1 - 0.2**lag],
+        SLOW: [error + rate * lag for rate in (0.03, 0.1)]
+        + [error + (speed * lag) ** 2 for speed in (0.03, 0.1)]
         + [lag ** (2 * hurst) for hurst in (0.02, 0.04, 0.07, 0.11)]
         + [1 - 0.4**lag],
         SUBDIFFUSIVE: [error + 0.3 * lag, lag ** (2 * 0.17), lag ** (2 * 0.25), 1 - 0.65**lag],
@@ -234,7 +235,7 @@ def _choose_mixture(data: _Evidence, immobile_up_to: int) -> _Mixture | None:
     weight = np.bincount(classes[best.kinds], best.weight)
     distinct = weight[FREE] > 2 * (weight[SLOW] + weight[SUBDIFFUSIVE]) + 0.01
     distinct |= np.sum(probability * (1 - probability)) < 0.05 * probability.sum()
-    needed = moving.log_likelihood + (-CLEAR / 2 if distinct else CLEAR)
+    needed = moving.log_likelihood + (-CLEAR if distinct else CLEAR)
     clear = best.log_likelihood > max(needed, fast.log_likelihood + CLEAR)
     return best if clear and probability.max() > 0.5 else None
 

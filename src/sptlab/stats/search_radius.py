@@ -5,14 +5,17 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import binom, chdtr
 
 from sptlab.stats.step_model import BINS, CLEAR, SAMPLE, StepModel, StepSizes
 from sptlab.stats.tracking_errors import steps_into
 from sptlab.tracks import Tracks
 
-FEWEST_STEPS = 200
+FEWEST_STEPS = 200  # that can show a radius
+SAME_RADIUS = 0.9  # a file whose steps reach this share of a radius has no smaller one
 LEAST_CUT = 0.001  # of the steps; less does not matter
+MOST_BEYOND = 0.01  # of a file's steps; if more exceed a radius, it was not linked with that one
 HARDLY_KEPT = 0.1  # of the steps of the fastest state, where a radius may have cut most of them
 WINDOW = 20  # steps on either side of a cliff in the distribution
 CORRELATED_LAGS = 8
@@ -27,21 +30,26 @@ class SearchRadius:
     hides_the_motion: bool = False  # they clearly lost most, so that D is only a lower bound
 
     @classmethod
-    def find(cls, tracks: Tracks) -> Self | None:
-        """Find the radius, if the distribution of single-frame steps ends in a cliff."""
-        steps = steps_into(tracks)
-        squares = np.where(tracks.run_length > 0, np.einsum("pd,pd->p", steps, steps), np.nan)
-        if np.sum(squares > 0) < FEWEST_STEPS:
+    def find(cls, tracks: Tracks, shared: StepModel | None = None) -> Self | None:
+        """Find the radius, if the distribution of steps ends in a cliff.
+
+        `shared` is the `truncated_model` of this file together with others. A small file can
+        neither show a radius nor say how fast its cut steps were, so it starts from that.
+        """
+        sizes = _sizes(tracks, 1)
+        if not np.any(sizes.known > 0):
             return None
-        sizes = StepSizes(squares, tracks.offsets, tracks.dims, np.nanmax(squares))
-        if not (cliffs := _cliffs(sizes.known)):
+        model = None
+        fits_within = shared and np.mean(sizes.known > shared.cutoff) < MOST_BEYOND
+        if not (shared and fits_within and sizes.largest > SAME_RADIUS**2 * shared.cutoff):
+            model = truncated_model(tracks)
+        if model is None and shared and fits_within:
+            model = shared.adapted(sizes.squares, sizes.offsets)
+        if model is None:
             return None
-        models = [StepModel.fit(sizes, cutoff) for cutoff in cliffs]
-        model = max(models, key=lambda one: one.log_likelihood)
-        if model.log_likelihood < StepModel.fit(sizes, np.inf).log_likelihood + CLEAR:
-            return None
-        found = cls(_sharpened(model))
-        if found.cut_share < LEAST_CUT:
+        found = cls(model)
+        # Twice the variance raises the share of the steps that are cut to about its square root.
+        if found.cut_share ** (1 / gap_frames(tracks, 2).max()) < LEAST_CUT:
             return None
         # Particles that lose most of their steps all fill the radius evenly, however fast they are.
         if found._added_power[found._kept < 0.6].sum() > 0.1:
@@ -73,8 +81,7 @@ class SearchRadius:
     @cached_property
     def _gains(self) -> np.ndarray:
         """Each state's variance over that of its steps within the radius."""
-        model = self.model
-        return self._kept / chdtr(model.sizes.dims + 2, model.cutoff / model.variances)
+        return _gain(self.model.sizes.dims, self.model.cutoff / self.model.variances)
 
     @property
     def cut_share(self) -> float:
@@ -148,6 +155,7 @@ class SearchRadius:
             np.sum(affected[lag:] * steps[:-lag] * both) / max(both.sum(), WINDOW) / power
             for lag, both in zip(lags, adjoining, strict=True)
         ]
+        self._gain_across_gaps(tracks, steps, gain.mean() * np.array(correlations), gain)
         total, term = steps.copy(), steps
         for order in (1, 2, 3):
             neighbours = np.zeros_like(steps)
@@ -159,6 +167,76 @@ class SearchRadius:
         path = np.cumsum(np.sqrt(gain) * total, axis=0)
         first = tracks.offsets[:-1]
         return path + (tracks.positions[first] - path[first])[tracks.owner]
+
+    def _gain_across_gaps(
+        self, tracks: Tracks, steps: np.ndarray, correlations: np.ndarray, gain: np.ndarray
+    ) -> None:
+        """Write into `gain` that of the steps which close a gap. The radius cuts more of those."""
+        model, frames = self.model, gap_frames(tracks, CORRELATED_LAGS)
+        for n, radius in gap_radii(frames, steps, self.radius).items():
+            # The variance of a sum of n steps, over that of one.
+            growth = max(n + 2 * correlations[: n - 1] @ np.arange(n - 1, 0, -1), 1)
+            by_state = _gain(tracks.dims, radius**2 / (growth * model.variances))
+            rows = np.where(frames == n, 0, BINS).astype(np.uint8)
+            gain[frames == n, 0] = model.expected(np.tile(by_state, (BINS, 1)), rows)[frames == n]
+
+
+def truncated_model(tracks: Tracks) -> StepModel | None:
+    """The model of the single-frame steps, if they clearly end at a radius.
+
+    The steps that close a gap are longer, and may show a radius that few of the others reach.
+    """
+    sizes = _sizes(tracks, 1)
+    if model := _ending_at_a_cliff(sizes):
+        return _sharpened(model)
+    gaps = _ending_at_a_cliff(_sizes(tracks, 2))
+    if not (gaps and SearchRadius(gaps)._fits() and np.sum(sizes.known > 0) >= FEWEST_STEPS):
+        return None
+    if np.mean(sizes.known > gaps.cutoff) >= MOST_BEYOND:
+        return None
+    return _sharpened(StepModel.fit(sizes, gaps.cutoff))
+
+
+def _sizes(tracks: Tracks, frames: int) -> StepSizes:
+    """The sizes of the steps that take so many frames, in the tracks that move at all."""
+    steps = steps_into(tracks)
+    squares = np.einsum("pd,pd->p", steps, steps)
+    moves = np.logical_or.reduceat(squares > 0, tracks.offsets[:-1])[tracks.owner]
+    squares[~moves | (gap_frames(tracks, frames + 1) != frames)] = np.nan
+    return StepSizes(squares, tracks.offsets, tracks.dims, np.nanmax(squares, initial=0))
+
+
+def _ending_at_a_cliff(sizes: StepSizes) -> StepModel | None:
+    """The model that ends at a cliff of these steps, if it clearly beats one without an end."""
+    if np.sum(sizes.known > 0) < FEWEST_STEPS or not (cliffs := _cliffs(sizes.known)):
+        return None
+    models = [StepModel.fit(sizes, cutoff) for cutoff in cliffs]
+    model = max(models, key=lambda one: one.log_likelihood)
+    clear = model.log_likelihood > StepModel.fit(sizes, np.inf).log_likelihood + CLEAR
+    return model if clear else None
+
+
+def gap_frames(tracks: Tracks, most: int) -> np.ndarray:
+    """The frames that the step into each point takes, up to `most`. It is 0 at a track's start."""
+    frames = np.diff(tracks.frames, prepend=0).clip(max=most)
+    frames[tracks.offsets[:-1]] = 0
+    return frames
+
+
+def gap_radii(frames: np.ndarray, steps: np.ndarray, radius: float) -> dict[int, float]:
+    """The search radius for steps of 2, 3, ... `frames`, given that for single frames.
+
+    Trackers close gaps within the same radius, a wider one or one that grows with the gap. The
+    longest such step is its maximum-likelihood estimate, and cuts next to nothing if there is none.
+    """
+    gaps = frames > 1
+    longest = pd.Series(np.linalg.norm(steps[gaps], axis=1)).groupby(frames[gaps]).max()
+    return dict(zip(longest.index, longest.clip(lower=radius), strict=True))
+
+
+def _gain(dims: int, cutoff: np.ndarray) -> np.ndarray:
+    """The variance of a Gaussian over that of its part within a squared length, in variances."""
+    return chdtr(dims, cutoff) / chdtr(dims + 2, cutoff)
 
 
 def _sharpened(model: StepModel) -> StepModel:

@@ -39,6 +39,7 @@ class StepSizes:
     offsets: np.ndarray  # (tracks + 1,)
     dims: int
     largest: float  # square that must be told from smaller ones
+    binned_like: "StepSizes | None" = None  # other steps, whose bins these share
 
     @cached_property
     def known(self) -> np.ndarray:
@@ -69,6 +70,8 @@ class StepSizes:
     @cached_property
     def edges(self) -> np.ndarray:
         """The edges of the bins of squared size, from zero to infinity."""
+        if self.binned_like:
+            return self.binned_like.edges
         inner = np.geomspace(self.smallest_variance / 10, 0.999 * self.largest, BINS - 1)
         return np.concatenate([[0], inner, [np.inf]])
 
@@ -134,6 +137,11 @@ class StepModel:
             np.array(list(scatter.values())),
             np.full(JUMP_SIZES, 0.004 / JUMP_SIZES),
         ).improved(iterations)
+
+    def adapted(self, squares: np.ndarray, offsets: np.ndarray) -> Self:
+        """This model for a part of its steps. A few rounds let it favour that part's own states."""
+        sizes = replace(self.sizes, squares=squares, offsets=offsets, binned_like=self.sizes)
+        return replace(self, sizes=sizes).improved(3)
 
     def improved(self, iterations: int) -> Self:
         """The model after more rounds of expectation maximisation."""
