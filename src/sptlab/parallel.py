@@ -41,7 +41,12 @@ def prefetch_map(
 
 
 def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`prefetch_map` on the cores that Numba may use, for work that calls no parallel kernel."""
-    from numba import config
+    """`prefetch_map` on all the threads that may be used."""
+    return prefetch_map(function, items, thread_count())
 
-    return prefetch_map(function, items, config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+def thread_count() -> int:
+    """The number of cores that this process may run on, unless NUMBA_NUM_THREADS says otherwise."""
+    from numba import config  # `inspect` does without Numba
+
+    return config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]

@@ -68,5 +68,5 @@ def test_every_kernel_is_cached_or_part_of_one_that_is():
             path.read_bytes()
         ).body:  # a user's force is compiled inside a function
             for decorator in map(ast.unparse, getattr(node, "decorator_list", [])):
-                if "njit" in decorator:
+                if "njit" in decorator:  # `kernel` caches
                     assert "cache=True" in decorator or "inline=" in decorator, (path, node.name)

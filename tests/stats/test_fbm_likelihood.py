@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.interpolate import CubicSpline
 from scipy.linalg import toeplitz
 from scipy.special import softmax
 from scipy.stats import multivariate_normal, norm
@@ -8,7 +9,7 @@ from scipy.stats import multivariate_normal, norm
 from sptlab import Tracks
 from sptlab.methods.hurst.baselines import likelihood_estimate, msd_estimate
 from sptlab.simulate.camera import Blur, step_covariance
-from sptlab.stats.fbm_likelihood import HURST_NODES, SHARES, FbmLikelihood
+from sptlab.stats.fbm_likelihood import ANGLES, HURST_NODES, SHARES, FbmLikelihood, HurstBins
 from sptlab.stats.intervals import quantiles
 from sptlab.stats.step_likelihood import ORDER, Steps
 
@@ -89,3 +90,9 @@ def test_long_runs_and_gaps_sum_as_a_filter_run_step_by_step_would(fbm, dims):
             np.log(steps.total(squares) / (dims * steps.counts * steps.second_difference_var)),
             abs=1e-8,
         )
+
+
+def test_the_spline_is_that_of_scipy():
+    centres = (np.arange(111) + 0.5) / 111 * np.pi / 2
+    theirs = CubicSpline(ANGLES, np.eye(len(ANGLES)))(centres).T
+    assert HurstBins(111).spline == pytest.approx(theirs, abs=1e-8)

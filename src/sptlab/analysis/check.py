@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
-import numba
 import numpy as np
 import pandas as pd
 from scipy.special import softmax, stdtrit
 from threadpoolctl import threadpool_limits
 
+from sptlab.kernels import kernel
 from sptlab.report.figures import Plot
 from sptlab.simulate.camera import noise_share, recorded_steps
 from sptlab.stats.camera import CameraFit, hurst_log_likelihoods
@@ -163,7 +163,7 @@ def _draw(curve: pd.DataFrame, labels: tuple[str, str], axes: dict[str, str], ax
     ax.legend()
 
 
-@threadpool_limits.wrap(1, "blas")  # idle BLAS threads would spin against Numba's
+@threadpool_limits.wrap(1, "blas")  # idle BLAS threads would spin against ours
 def check_fbm(
     tracks: Tracks, camera: CameraFit, seed: int = 0, with_jumps: Tracks | None = None
 ) -> ModelCheck:
@@ -228,44 +228,50 @@ def _simulate(pieces: Steps, camera: CameraFit, rng: np.random.Generator) -> lis
 
 
 def _statistics(pieces: Steps) -> tuple[np.ndarray, np.ndarray]:
-    """The statistics of each piece, in units of its own steps; and the density of those steps."""
+    """The statistics of each piece, in units of its own steps; and the density of those steps.
+
+    They are the long-lag exponent, the fourth moment, and the correlation at each lag. The exponent
+    is taken between a ninth and a third of the piece's longest gap-free run.
+    """
     unit = pieces.values / np.sqrt(pieces.sum_of_squares / pieces.counts)[pieces.owner, None]
     length = np.sqrt(np.einsum("sd,sd->s", unit, unit))
     counts = np.histogram(length, len(STEP_EDGES) - 1, (0, STEP_EDGES[-1]))[0]
-    return _per_piece(unit, pieces.history, pieces.offsets), counts / len(unit) / STEP_EDGES[1]
+
+    late = (np.maximum.reduceat(pieces.history, pieces.offsets[:-1]) + 1) // 3
+    lags = np.column_stack([late // 3, late]).clip(1)
+    path = np.pad(unit.cumsum(axis=0), [(1, 0), (0, 0)])
+    sums, pairs = np.zeros((2, len(pieces), 2 + CORRELATION_LAGS))
+    _add_up(unit, path, pieces.history, pieces.owner, lags, sums, pairs)
+    means = sums / np.where(pairs > 0, pairs, np.nan)
+    msd = np.where((late >= 3)[:, None] & (means[:, :2] > 0), means[:, :2], np.nan)
+    exponent = np.diff(np.log(msd)) / np.diff(np.log(lags))
+    statistics = np.column_stack([exponent, pieces.total(length**4) / pieces.counts, means[:, 2:]])
+    return statistics, counts / len(unit) / STEP_EDGES[1]
 
 
-@numba.njit(cache=True)
-def _per_piece(steps: np.ndarray, history: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Rows of the long-lag exponent, the fourth moment, and the correlation at each lag.
-
-    The exponent is taken between a ninth and a third of the piece's longest gap-free run.
-    """
-    result = np.empty((len(offsets) - 1, 2 + CORRELATION_LAGS))
-    for piece in range(len(result)):
-        first, last = offsets[piece], offsets[piece + 1]
-        late = (history[first:last].max() + 1) // 3
-        early = max(late // 3, 1)
-        sums, pairs = np.zeros(3 + CORRELATION_LAGS), np.zeros(3 + CORRELATION_LAGS)
-        path = np.zeros((last - first + 1, steps.shape[1]))
-        for i in range(first, last):
-            here, square = i - first + 1, 0.0
+@kernel
+def _add_up(
+    steps: np.ndarray,
+    path: np.ndarray,
+    history: np.ndarray,
+    owner: np.ndarray,
+    lags: np.ndarray,
+    sums: np.ndarray,
+    pairs: np.ndarray,
+) -> None:
+    """Sum each piece's squared displacements at its two `lags`, then its products of steps."""
+    for i in range(len(steps)):
+        piece = owner[i]
+        for k in range(2):
+            if history[i] + 1 >= lags[piece, k]:
+                pairs[piece, k] += 1
+                for axis in range(steps.shape[1]):
+                    shift = path[i + 1, axis] - path[i + 1 - lags[piece, k], axis]
+                    sums[piece, k] += shift * shift
+        for lag in range(1, min(history[i], CORRELATION_LAGS) + 1):
+            pairs[piece, 1 + lag] += 1
             for axis in range(steps.shape[1]):
-                path[here, axis] = path[here - 1, axis] + steps[i, axis]
-                square += steps[i, axis] ** 2
-                for k, lag in enumerate((early, late)):
-                    if history[i] + 1 >= lag:
-                        sums[k] += (path[here, axis] - path[here - lag, axis]) ** 2
-                        pairs[k] += axis == 0
-                for lag in range(1, min(history[i], CORRELATION_LAGS) + 1):
-                    sums[2 + lag] += steps[i, axis] * steps[i - lag, axis]
-                    pairs[2 + lag] += axis == 0
-            sums[2], pairs[2] = sums[2] + square**2, pairs[2] + 1
-        means = sums / np.where(pairs > 0, pairs, np.nan)
-        result[piece, 0], result[piece, 1:] = np.nan, means[2:]
-        if late >= 3 and means[0] > 0 and means[1] > 0:
-            result[piece, 0] = np.log(means[1] / means[0]) / np.log(late / early)
-    return result
+                sums[piece, 1 + lag] += steps[i, axis] * steps[i - lag, axis]
 
 
 def _compare(

@@ -15,12 +15,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import astuple, replace
 from itertools import pairwise
 
-import numba
 import numpy as np
 from scipy.linalg import block_diag
 from scipy.special import logsumexp, softmax
 from threadpoolctl import threadpool_limits
 
+from sptlab.kernels import kernel
+from sptlab.parallel import prefetch_map, progress, thread_count
 from sptlab.simulate.camera import Blur
 from sptlab.stats.camera import Camera, CameraFit, TrackSizes, noise_share
 from sptlab.stats.fbm_likelihood import RIVALS, FbmLikelihood, HurstBins
@@ -51,7 +52,7 @@ BINS = HurstBins(111)
 ROOT_SHARES = np.linspace(0, 1.4, 22)  # square roots of a piece's measured noise share
 VIDEO_PROBE = 0.08, 0.3  # the VIDEOS are searched only if this mild one improves the fit
 STRATUM, MOST_STRATA = 30, 8  # pieces of like size that learn their own distribution of H
-BLOCK = 64  # pieces at a time, so that their tables stay in the processor's cache
+BLOCK = 256  # pieces at a time, so that their tables stay in the processor's cache
 HOPELESS = 8  # a loss of log posterior at which a search in one direction ends
 
 KIND_PRIOR = np.concatenate(
@@ -65,7 +66,7 @@ KIND_PRIOR = np.concatenate(
 TO_KINDS = block_diag(BINS.spline, np.eye(len(RIVALS))).astype(np.float32)
 
 
-@threadpool_limits.wrap(1, "blas")  # idle BLAS threads would spin against Numba's
+@threadpool_limits.wrap(1, "blas")  # idle BLAS threads would spin against ours
 def fit_shared_exposure(
     files: Sequence[Tracks], exposure_share: float | None, noise: float | None, budget: int = BUDGET
 ) -> list[CameraFit]:
@@ -104,7 +105,8 @@ def _search_blurs(
     evidence: Callable[[Blur], float], exposure_prior: dict[float, float], may_be_video: bool
 ) -> dict[Blur, float]:
     """The log posterior of each exposure, and of each kind of video that looks promising."""
-    known = {Blur(share): evidence(Blur(share)) for share in exposure_prior}
+    ends = sorted({min(exposure_prior), max(exposure_prior)})
+    known = {Blur(share): evidence(Blur(share)) for share in ends}
 
     def gain(blur: Blur, over: Blur) -> float:
         if blur not in known:
@@ -115,6 +117,11 @@ def _search_blurs(
         video = VIDEO_PRIOR if blur.carry_over else 1
         return known[blur] + np.log(exposure_prior[blur.exposure_share] * video)
 
+    # From the likelier end, until a longer or shorter exposure has become hopeless
+    inwards = sorted(map(Blur, exposure_prior), reverse=max(known, key=log_posterior) > min(known))
+    for blur in progress(inwards[1:-1], "camera"):
+        if gain(blur, over=max(known, key=known.__getitem__)) < -3 * HOPELESS:
+            break
     shutters = sorted({max(known, key=log_posterior), max(known)}) if may_be_video else []
     probes = {Blur(shutter.exposure_share, *VIDEO_PROBE): shutter for shutter in shutters}
     if promising := [probe for probe, shutter in probes.items() if gain(probe, shutter) > 1]:
@@ -145,6 +152,7 @@ class _FileModel:
             self.largest_noise = noise_share(1.0, self.pieces.second_difference_var) ** -0.5
         blocks = (slice(first, first + BLOCK) for first in range(0, len(self.pieces), BLOCK))
         self._blocks = [(rows, self.pieces.select(rows)) for rows in blocks]
+        self._threads = min(thread_count(), len(self._blocks))
         strata = min(len(self.pieces) // STRATUM, MOST_STRATA)
         self.strata = [1, strata] if strata > 1 and self.sizes.log_variance > 0.1**2 else [1]
         self._weights: dict[tuple[float, float], np.ndarray] = {}
@@ -168,7 +176,9 @@ class _FileModel:
 
         def evidence(noise: float, spread: float) -> tuple[float, float]:
             table = tables[1 if spread and noise else 0]
-            likelihood = _mix_errors(table, outlier, self._error_weights(noise, spread))
+            likelihood = np.zeros((len(table), len(KIND_PRIOR)), np.float32)
+            _mix_errors(table, self._error_weights(noise, spread), likelihood)
+            likelihood[:, -1] = outlier
             hurst, log_evidence = self._over_motions(likelihood)
             return hurst, level + log_evidence
 
@@ -231,8 +241,9 @@ class _FileModel:
         The first table is for one error for all, where a larger true variance means a smaller
         noise share. The second is for errors that differ, whose prior is one of the share itself.
         """
-        level = 0.0
-        for rows, pieces in self._blocks:
+
+        def fill(block: tuple[slice, Steps]) -> float:
+            rows, pieces = block
             own, scales = FbmLikelihood(pieces, blur, rivals=True), self.scales[rows]
             errors = np.outer(self.largest_noise[rows], ROOT_SHARES)
             for table, at in zip(tables, (scales, 0 * scales), strict=True):
@@ -240,8 +251,9 @@ class _FileModel:
                 out = table[rows].reshape(-1, TO_KINDS.shape[1])
                 np.matmul(nodes.reshape(-1, len(TO_KINDS)), TO_KINDS, out=out)
                 np.exp(out.clip(-60, 60, out=out), out=out)
-            level += own.level.sum()
-        return level
+            return own.level.sum()
+
+        return sum(prefetch_map(fill, self._blocks, self._threads))
 
     def _integrate_noise(
         self, evidence: Callable[[float, float], tuple[float, float]], spread: float
@@ -252,7 +264,8 @@ class _FileModel:
         stuck, width = self.immobile.noise, np.hypot(self.immobile_error, 0.1)
         if stuck < high:
             nodes.append(stuck)
-        known = {node: evidence(node, spread) for node in nodes}
+        each = prefetch_map(lambda node: evidence(node, spread), nodes, self._threads)
+        known = dict(zip(nodes, each, strict=True))
         while True:
             noise = np.array(sorted(known))
             hurst, log_density = np.array([known[node] for node in noise]).T
@@ -281,20 +294,16 @@ class _FileModel:
         return noise, hurst, log_density + np.log(prior)
 
 
-@numba.njit(fastmath=True, cache=True)
-def _mix_errors(table: np.ndarray, outlier: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Average each piece's table over its errors, and append the outlier column."""
+@kernel(fastmath=True)
+def _mix_errors(table: np.ndarray, weights: np.ndarray, mixed: np.ndarray) -> None:
+    """Add the mean of each piece's table over its errors to the first columns of `mixed`."""
     pieces, nodes, kinds = table.shape
-    result = np.zeros((pieces, kinds + 1), np.float32)
     for piece in range(pieces):
-        mixed = result[piece]
         for node in range(nodes):
-            row, weight = table[piece, node], weights[piece, node]
+            weight = weights[piece, node]
             if weight > 1e-4:
                 for kind in range(kinds):
-                    mixed[kind] += weight * row[kind]
-        mixed[kinds] = outlier[piece]
-    return result
+                    mixed[piece, kind] += weight * table[piece, node, kind]
 
 
 def _pooled_scales(pieces: Steps) -> tuple[TrackSizes, np.ndarray, np.ndarray]:

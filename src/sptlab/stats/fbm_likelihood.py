@@ -8,10 +8,9 @@ likelihood at any absolute error by interpolation, summed over the unknown size 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-import numba
 import numpy as np
-from scipy.interpolate import CubicSpline
 
+from sptlab.kernels import kernel
 from sptlab.simulate.camera import Blur, covariance_from_msd, noise_share
 from sptlab.stats.step_likelihood import ORDER, WHITE_NOISE, StepModels, Steps, normalized
 
@@ -51,9 +50,17 @@ class HurstBins:
 
     @cached_property
     def spline(self) -> np.ndarray:
-        """The matrix that takes log-likelihoods from the nodes to the bins."""
+        """The matrix that takes log-likelihoods from the nodes to the bins, by a cubic spline.
+
+        It is SciPy's `CubicSpline`, which takes longer to import than a small file to analyse.
+        """
         centres = (np.arange(self.count) + 0.5) / self.count * np.pi / 2
-        return CubicSpline(ANGLES, np.eye(len(ANGLES)))(centres).T
+
+        def basis(angle: np.ndarray) -> np.ndarray:
+            cubics = (angle[:, None] - ANGLES[2:-2]).clip(0) ** 3
+            return np.hstack([np.vander(angle, 4), cubics]).T
+
+        return np.linalg.solve(basis(ANGLES), basis(centres))
 
 
 def _rival_msd(lag: np.ndarray, exposure_share: float) -> np.ndarray:
@@ -112,57 +119,65 @@ class FbmLikelihood:
         places = angle * np.float32((len(SHARES) - 1) / (np.pi / 2))
         log_weight = np.broadcast_to(log_weight, share.shape).astype(np.float32, order="C")
         scales = np.ascontiguousarray(scales, np.float32)
-        top, total = _sum_over_scales(self.peak, self.scale, self.count, places, scales, log_weight)
+        top, total = np.empty((2, *share.shape[:2], self.peak.shape[2]), np.float32)
+        terms = np.empty((scales.shape[1], self.peak.shape[2]), np.float32)
+        _sum_over_scales(*self._in_single_precision, places, scales, log_weight, terms, top, total)
         top += np.log(total, out=total)
         return top
 
+    @cached_property
+    def _in_single_precision(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The peaks less their level, their scales, and half the counts. This halves the time."""
+        peak = np.empty(self.peak.shape, np.float32)
+        np.subtract(self.peak, self.level[:, None, None], out=peak)
+        return peak, self.scale.astype(np.float32), (self.count / 2).astype(np.float32)
 
-@numba.njit(parallel=True, fastmath=True, cache=True)
+
+@kernel(fastmath=True)
 def _sum_over_scales(
     peak: np.ndarray,
     scale: np.ndarray,
-    count: np.ndarray,
+    half_count: np.ndarray,
     places: np.ndarray,
     nodes: np.ndarray,
     log_weight: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The largest term of each sum, and the sum over it. Single precision halves the time."""
+    terms: np.ndarray,
+    top: np.ndarray,
+    total: np.ndarray,
+) -> None:
+    """Fill in the largest term of each sum, and the sum over it. `terms` is room to work in."""
     groups, shares, motions = peak.shape
-    single = np.float32
-    tops = np.full((groups, places.shape[1], motions), -1e30, single)
-    totals = np.zeros_like(tops)
-    for group in numba.prange(groups):
-        p, s = (peak[group] - peak[group].max()).astype(single), scale[group].astype(single)
-        values, half = np.empty((nodes.shape[1], motions), single), single(count[group] / 2)
+    single, one = np.float32, np.uint64(1)  # an unsigned index needs no check for wrapping around
+    for group in range(groups):
+        p, s, half = peak[group], scale[group], half_count[group]
         for error in range(places.shape[1]):
-            top, total = tops[group, error], totals[group, error]
-            for k in range(len(values)):
-                i = min(max(int(places[group, error, k]), 1), shares - 3)
+            for h in range(motions):
+                top[group, error, h], total[group, error, h] = -1e30, 0
+            for k in range(len(terms)):
+                i = np.uint64(min(max(int(places[group, error, k]), 1), shares - 3))
+                before, after, last = i - one, i + one, i + one + one
                 t = places[group, error, k] - i  # cubic interpolation in the share
                 a, b = single(-t * (t - 1) * (t - 2) / 6), single((t + 1) * (t - 1) * (t - 2) / 2)
                 c, d = single(-(t + 1) * t * (t - 2) / 2), single((t + 1) * t * (t - 1) / 6)
-                node, weight, row = nodes[group, k], log_weight[group, error, k], values[k]
-                p0, p1, p2, p3 = p[i - 1], p[i], p[i + 1], p[i + 2]
-                s0, s1, s2, s3 = s[i - 1], s[i], s[i + 1], s[i + 2]
+                node, weight = nodes[group, k], log_weight[group, error, k]
                 for h in range(motions):
-                    off = a * s0[h] + b * s1[h] + c * s2[h] + d * s3[h] - node
+                    off = a * s[before, h] + b * s[i, h] + c * s[after, h] + d * s[last, h] - node
                     # Hopeless models stay mild, or splines would ring. The loss is e^x - x - 1.
                     off = min(max(off, single(-2.5)), single(2.5))
                     loss = off * off * (single(0.5) + off * (single(1 / 6) + off * single(1 / 24)))
-                    row[h] = a * p0[h] + b * p1[h] + c * p2[h] + d * p3[h] + weight - half * loss
+                    best = a * p[before, h] + b * p[i, h] + c * p[after, h] + d * p[last, h]
+                    terms[k, h] = best + weight - half * loss
                 for h in range(motions):
-                    top[h] = max(top[h], row[h])
-            for k in range(len(values)):
-                row = values[k]
+                    top[group, error, h] = max(top[group, error, h], terms[k, h])
+            for k in range(len(terms)):
                 for h in range(motions):
-                    total[h] += _exp_of_negative(row[h] - top[h])
-    return tops, totals
+                    total[group, error, h] += _exp_of_negative(terms[k, h] - top[group, error, h])
 
 
-@numba.njit(fastmath=True, inline="always")
+@kernel(fastmath=True, inline="always")
 def _exp_of_negative(x: float) -> float:
     """exp(x) to within 1e-5, in arithmetic that the processor can do on many values at once."""
-    small = np.maximum(x, np.float32(-24)) * np.float32(1 / 32)
+    small = max(x, np.float32(-24)) * np.float32(1 / 32)
     value = np.float32(0.5) + small * np.float32(1 / 6)
     value = np.float32(1) + small * (np.float32(1) + small * value)
     for _ in range(5):

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Self, TypeVar
 
-import numba
 import numpy as np
 
+from sptlab.kernels import kernel
 from sptlab.tracks import Tracks
 
 Law = TypeVar("Law")
@@ -67,15 +67,17 @@ class Chain:
 
         The chain runs on through missing frames.
         """
-        emission, top = _relative(log_emission.reshape(len(log_emission), -1))
+        logs = log_emission.reshape(len(log_emission), -1)
+        emission, top = np.empty(logs.shape, logs.dtype), np.empty(len(logs), logs.dtype)
+        _relative(logs, emission, top)
         emission = np.exp(emission, out=emission).reshape(log_emission.shape)
         stages = np.pad(stages, (0, max(self.shortest - len(stages), 0)), "edge")
         # Numba knows a tuple's length, and unrolls a plain chain's loops to twice the speed.
         sized: Any = tuple if len(stages) == 1 else np.asarray
         moves = *self._moves(tracks), self.shortest - 1
-        switches, total = _smooth(
-            emission, sized(stages), tracks.offsets, sized(self.start), *moves
-        )
+        switches, total = np.zeros_like(self.transition, float), np.zeros(len(tracks))
+        chain = sized(stages), sized(self.start), *moves
+        _smooth(emission, tracks.offsets, tracks.lengths.max(), *chain, switches, total)
         return Posterior(emission, switches, total + np.add.reduceat(top, tracks.offsets[:-1]))
 
     def viterbi(self, log_emission: np.ndarray, tracks: Tracks) -> np.ndarray:
@@ -83,15 +85,23 @@ class Chain:
         if self.shortest > 1:
             raise NotImplementedError("Viterbi paths are for plain chains")
         powers, power = self._moves(tracks)
-        return _decode(log_emission, tracks.offsets, np.log(self.start), np.log(powers), power)
+        path, best = (
+            np.empty(len(power), np.int64),
+            np.empty((tracks.lengths.max(), len(self.start))),
+        )
+        _decode(log_emission, tracks.offsets, np.log(self.start), np.log(powers), power, best, path)
+        return path
 
     def _moves(self, tracks: Tracks) -> tuple[np.ndarray, np.ndarray]:
         """The transitions over each length of jump, and which of them leads to each point."""
-        jumps = np.append(1, np.diff(tracks.frames))
+        jumps = np.ones_like(tracks.frames)
+        np.subtract(tracks.frames[1:], tracks.frames[:-1], out=jumps[1:])
         jumps[tracks.offsets[:-1]] = 1
-        lengths = np.union1d(jumps[jumps > 1], [1])
+        gaps, power = np.flatnonzero(jumps > 1), np.zeros(len(jumps), np.int64)
+        lengths = np.union1d(jumps[gaps], [1])
+        power[gaps] = np.searchsorted(lengths, jumps[gaps])
         powers = np.stack([np.linalg.matrix_power(self.transition, n) for n in lengths])
-        return powers, np.searchsorted(lengths, jumps)
+        return powers, power
 
 
 @dataclass(frozen=True)
@@ -124,10 +134,9 @@ def baum_welch(
     return Fit(law, chain, posterior)
 
 
-@numba.njit(cache=True, nogil=True)
-def _relative(logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row less its largest entry, down to DEEPEST; and that entry."""
-    result, top = np.empty(logs.shape, logs.dtype), np.empty(len(logs), logs.dtype)
+@kernel
+def _relative(logs: np.ndarray, result: np.ndarray, top: np.ndarray) -> None:
+    """Fill in each row less its largest entry, down to DEEPEST; and that entry."""
     for t in range(len(logs)):
         largest = logs[t, 0]
         for j in range(1, logs.shape[1]):
@@ -135,20 +144,20 @@ def _relative(logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         for j in range(logs.shape[1]):
             result[t, j] = max(logs[t, j] - largest, DEEPEST)
         top[t] = largest
-    return result, top
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _decode(
     emission: np.ndarray,
     offsets: np.ndarray,
     start: np.ndarray,
     powers: np.ndarray,
     power: np.ndarray,
-) -> np.ndarray:
-    """The Viterbi algorithm, on logarithms."""
-    states, path = len(start), np.empty(len(emission), np.int64)
-    best = np.empty((np.diff(offsets).max(), states))
+    best: np.ndarray,
+    path: np.ndarray,
+) -> None:
+    """The Viterbi algorithm, on logarithms. `best` has a row for each point of a track."""
+    states = len(start)
     for track in range(len(offsets) - 1):
         first, count = offsets[track], offsets[track + 1] - offsets[track]
         for n in range(count):
@@ -161,37 +170,42 @@ def _decode(
             t = first + n
             for i in range(states if n < count - 1 else 0):
                 best[n, i] += powers[power[t + 1], i, path[t + 1]]
-            path[t] = best[n].argmax()
-    return path
+            path[t] = 0
+            for i in range(1, states):
+                if best[n, i] > best[n, path[t]]:
+                    path[t] = i
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+@kernel(fastmath={"reassoc", "contract"})
 def _smooth(
     emission: np.ndarray,
-    stages: np.ndarray,
     offsets: np.ndarray,
+    longest: int,
+    stages: np.ndarray,
     start: np.ndarray,
     powers: np.ndarray,
     power: np.ndarray,
     free: int,
-) -> tuple[np.ndarray, np.ndarray]:
+    switches: np.ndarray,
+    total: np.ndarray,
+) -> None:
     """The forward-backward algorithm, which overwrites `emission` with the posterior.
 
     `powers[power[t]]` leads to point t, from the age `free` on; a track starts at the oldest age.
-    Returns the expected switches and each track's log likelihood.
+    It adds up the expected `switches`, and in `total` each track's log likelihood.
     """
-    states, ages, longest = len(start), len(stages), np.diff(offsets).max()
+    states, ages = len(start), len(stages)
     forward, marginal = np.empty((longest, states, ages)), np.empty((longest, states))
     norms, backward = np.empty(longest), np.empty((states, ages))
     ahead = np.empty((states, ages + 1))  # emission times backward; the oldest age stands twice
-    switches, total = np.zeros((states, states)), np.zeros(len(offsets) - 1)
     for track in range(len(offsets) - 1):
         first, count = offsets[track], offsets[track + 1] - offsets[track]
         for n in range(count):
             t, norm = first + n, 0.0
             for j in range(states):
                 if n == 0:
-                    forward[0, j], forward[0, j, ages - 1] = 0.0, start[j]
+                    for age in range(ages):
+                        forward[0, j, age] = start[j] if age == ages - 1 else 0.0
                 else:
                     stay, scale, entering = powers[power[t], j, j], 1 / norms[n - 1], 0.0
                     for i in range(states):
@@ -209,7 +223,9 @@ def _smooth(
                 marginal[n, j] = mass
             norms[n] = norm
             total[track] += np.log(norm)
-        backward[:] = 1.0
+        for j in range(states):
+            for age in range(ages):
+                backward[j, age] = 1.0
         for n in range(count - 1, -1, -1):
             t, scale = first + n, 1 / norms[n]
             for j in range(states):
@@ -233,4 +249,3 @@ def _smooth(
                     backward[i, age] = min(onward + leaving, HUGE)
                     staying += forward[n - 1, i, age] * onward
                 switches[i, i] += counted * staying
-    return switches, total

@@ -6,8 +6,9 @@ of the other tracks alone. A few tracks therefore cannot overfit, and one track 
 
 from collections.abc import Iterator
 
-import numba
 import numpy as np
+
+from sptlab.kernels import kernel
 
 FLOOR = 1e-11  # of a likelihood against its row's sum; it keeps slow denormal numbers out
 
@@ -27,50 +28,49 @@ def learn_in_strata(
 
     A choice is a number of equal runs of rows, each of which learns a distribution of its own.
     """
-    likelihood, top = _relative(likelihood.astype(np.float32, copy=False))
-    logs, level = np.log(likelihood), np.log(top).sum(dtype=np.float64)
+    likelihood, prior = likelihood.astype(np.float32, copy=False), prior.astype(np.float32)
+    sums = np.maximum(likelihood @ np.ones_like(prior), 1e-37)
+    likelihood = np.multiply(likelihood, 1 / sums[:, None], order="C")
+    logs = np.log(likelihood.clip(FLOOR, 1, out=likelihood))
     for strata in choices:
-        bounds = np.arange(strata + 1) * len(top) // strata
-        arrays = _leave_one_out(likelihood, logs, prior.astype(np.float32), bounds, rounds)
-        yield arrays[0], level + np.log(arrays[1]).sum(dtype=np.float64)
-
-
-@numba.njit(fastmath=True, cache=True)
-def _relative(likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row over its sum, and those sums."""
-    result, sums = np.empty_like(likelihood), np.empty(len(likelihood), np.float32)
-    for row in range(len(likelihood)):
-        sums[row] = max(likelihood[row].sum(), np.float32(1e-37))
-        inverse = np.float32(1) / sums[row]
-        for k in range(likelihood.shape[1]):
-            result[row, k] = max(likelihood[row, k] * inverse, np.float32(FLOOR))
-    return result, sums
-
-
-@numba.njit(fastmath=True, cache=True, error_model="numpy")
-def _leave_one_out(
-    likelihood: np.ndarray, logs: np.ndarray, prior: np.ndarray, bounds: np.ndarray, rounds: int
-) -> tuple[np.ndarray, np.ndarray]:
-    columns, zero = likelihood.shape[1], np.float32(0)
-    posterior, evidence = np.zeros_like(likelihood), np.empty(len(likelihood), np.float32)
-    for first, last in zip(bounds[:-1], bounds[1:]):  # noqa: B905, RUF007  (Numba has neither)
-        rows, counts = last - first, np.zeros(columns, np.float32)
+        bounds = np.arange(strata + 1) * len(sums) // strata
+        rows = np.diff(bounds)[:, None].astype(np.float32)
         # The method widens a distribution quickly and narrows it slowly, so it starts narrow.
-        for row in range(first, last):
-            for k in range(columns):
-                counts[k] += logs[row, k]
-        narrow = np.exp(np.maximum(min(300 / rows, 1) * (counts - counts.max()), -25))
-        counts = (rows * (0.9 * narrow / narrow.sum() + 0.1 * prior)).astype(np.float32)
+        joint = np.repeat(np.eye(strata, dtype=np.float32), np.diff(bounds), axis=1) @ logs
+        joint = np.minimum(300 / rows, 1) * (joint - joint.max(axis=1, keepdims=True))
+        narrow = np.exp(np.maximum(joint, -25))
+        counts = rows * (0.9 * narrow / narrow.sum(axis=1, keepdims=True) + 0.1 * prior)
+        posterior, evidence = np.zeros_like(likelihood), np.empty_like(sums)
+        fresh = np.zeros_like(prior)
+        _leave_one_out(likelihood, prior, bounds, rounds, counts, fresh, posterior, evidence)
+        yield posterior, np.log([sums, evidence]).sum(dtype=np.float64)
+
+
+@kernel(fastmath=True)
+def _leave_one_out(
+    likelihood: np.ndarray,
+    prior: np.ndarray,
+    bounds: np.ndarray,
+    rounds: int,
+    counts: np.ndarray,
+    fresh: np.ndarray,
+    posterior: np.ndarray,
+    evidence: np.ndarray,
+) -> None:
+    """Fill in each row's posterior and evidence, starting from the `counts` of each stratum."""
+    columns, zero = likelihood.shape[1], np.float32(0)
+    for stratum in range(len(counts)):
+        first, last, others = bounds[stratum], bounds[stratum + 1], counts[stratum]
         for _ in range(rounds):
-            fresh = np.zeros(columns, np.float32)
-            for row in range(first, last):
-                own, given, total = posterior[row], likelihood[row], zero
+            for row in range(np.uint64(first), np.uint64(last)):  # unsigned: no wrapping around
+                total = zero
                 for k in range(columns):
-                    own[k] = given[k] * (prior[k] + max(counts[k] - own[k], zero))
-                    total += own[k]
-                evidence[row], inverse = total / rows, np.float32(1) / total
+                    own = likelihood[row, k] * (prior[k] + max(others[k] - posterior[row, k], zero))
+                    posterior[row, k] = own
+                    total += own
+                evidence[row], inverse = total / (last - first), np.float32(1) / total
                 for k in range(columns):
-                    own[k] *= inverse
-                    fresh[k] += own[k]
-            counts = fresh
-    return posterior, evidence
+                    posterior[row, k] *= inverse
+                    fresh[k] += posterior[row, k]
+            for k in range(columns):
+                others[k], fresh[k] = fresh[k], zero

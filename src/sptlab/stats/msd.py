@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Self
 
-import numba
 import numpy as np
 import pandas as pd
 
 from sptlab.errors import SptlabError
+from sptlab.kernels import in_parts, kernel
 from sptlab.stats.ragged import elapsed, rank_within
 from sptlab.tracks import Tracks
 
@@ -21,19 +21,26 @@ def spans(tracks: Tracks) -> np.ndarray:
     return tracks.frames[tracks.offsets[1:] - 1] - tracks.frames[tracks.offsets[:-1]]
 
 
-@numba.njit(parallel=True, fastmath=True, cache=True)
+@kernel(fastmath=True)
 def _sums(
-    axes: np.ndarray, frames: np.ndarray, offsets: np.ndarray, track: np.ndarray, lag: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    sums, pairs = np.zeros((len(lag), len(axes))), np.zeros(len(lag), np.int64)
-    for row in numba.prange(len(lag)):
+    begin: int,
+    end: int,
+    axes: np.ndarray,
+    frames: np.ndarray,
+    offsets: np.ndarray,
+    track: np.ndarray,
+    lag: np.ndarray,
+    sums: np.ndarray,
+    pairs: np.ndarray,
+) -> None:
+    for row in range(begin, end):
         first, last = offsets[track[row]], offsets[track[row] + 1]
         if frames[last - 1] - frames[first] == last - first - 1:  # no gaps: plain strides
             pairs[row] = max(last - first - lag[row], 0)
             for axis in range(len(axes)):
                 early, late, total = axes[axis, first:last], axes[axis, first + lag[row] :], 0.0
                 for i in range(pairs[row]):
-                    total += (late[i] - early[i]) ** 2
+                    total += (late[i] - early[i]) * (late[i] - early[i])
                 sums[row, axis] = total
             continue
         j = first
@@ -43,8 +50,8 @@ def _sums(
             if j < last and frames[j] == frames[i] + lag[row]:
                 pairs[row] += 1
                 for axis in range(len(axes)):
-                    sums[row, axis] += (axes[axis, j] - axes[axis, i]) ** 2
-    return sums, pairs
+                    shift = axes[axis, j] - axes[axis, i]
+                    sums[row, axis] += shift * shift
 
 
 @dataclass(frozen=True)
@@ -65,7 +72,9 @@ class Msd:
     ) -> Self:
         """Compute it for these tracks and lags. `axes`, (dims, points), replaces the positions."""
         axes = np.ascontiguousarray(tracks.positions.T) if axes is None else axes
-        return cls(track, lag, *_sums(axes, tracks.frames, tracks.offsets, track, lag))
+        sums, pairs = np.zeros((len(lag), len(axes))), np.zeros(len(lag), np.int64)
+        in_parts(_sums, len(lag), axes, tracks.frames, tracks.offsets, track, lag, sums, pairs)
+        return cls(track, lag, sums, pairs)
 
     @classmethod
     def of(cls, tracks: Tracks, lags: np.ndarray = LAGS, axes: np.ndarray | None = None) -> Self:

@@ -6,9 +6,9 @@ On each axis the model is amplitude · blurred_msd(lag, alpha, exposure) + 2 · 
 from dataclasses import dataclass
 from typing import Self
 
-import numba
 import numpy as np
 
+from sptlab.kernels import in_parts, kernel
 from sptlab.stats.camera import Camera
 from sptlab.stats.msd import Msd
 from sptlab.stats.ragged import rank_within
@@ -92,7 +92,8 @@ def fit_exponent(curves: Curves, camera: Camera, noise: np.ndarray | None = None
     shapes = camera.blur.msd(lags, ALPHAS[:, None])
     weight = curves.pairs / curves.lag
     floor = np.full(len(weight), noise_floor(camera)) if noise is None else 2 * noise**2
-    row, amplitude = _search(curves.msd, weight, column, shapes, floor)
+    row, amplitude = np.empty(len(weight), np.int64), np.empty(len(weight))
+    in_parts(_search, len(weight), curves.msd, weight, column, shapes, floor, row, amplitude)
 
     shape, slope = shapes[row[:, None], column], np.gradient(shapes, ALPHAS, axis=0)
     slope = slope[row[:, None], column]
@@ -120,17 +121,21 @@ def fit_exponent_and_offset(curve: Curves, camera: Camera) -> Fit:
     return Fit(alpha, influence, _error(curve, influence, alpha, amplitudes, camera), amplitudes)
 
 
-@numba.njit(fastmath=True, cache=True)
+@kernel(fastmath=True)
 def _misfit(
     msd: np.ndarray, weight: np.ndarray, column: np.ndarray, shape: np.ndarray, floor: float
 ) -> tuple[float, float]:
     """The gamma deviance at the best amplitude, and that amplitude."""
-    amplitude = msd.max() / shape[column[msd.argmax()]]
+    highest = 0
+    for j in range(len(msd)):
+        highest = j if msd[j] > msd[highest] else highest
+    amplitude = msd[highest] / shape[column[highest]]
     least = 1e-6 * amplitude
     for _ in range(6 if floor else 1):
         top = bottom = 0.0
         for j in range(len(msd)):
-            scaled = weight[j] * shape[column[j]] / (amplitude * shape[column[j]] + floor) ** 2
+            model = amplitude * shape[column[j]] + floor
+            scaled = weight[j] * shape[column[j]] / (model * model)
             top, bottom = top + scaled * (msd[j] - floor), bottom + scaled * shape[column[j]]
         amplitude = max(top / bottom, least)
     total = 0.0
@@ -140,12 +145,20 @@ def _misfit(
     return total, amplitude
 
 
-@numba.njit(parallel=True, cache=True)
+@kernel
 def _search(
-    msd: np.ndarray, weight: np.ndarray, column: np.ndarray, shapes: np.ndarray, floors: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    rows, amplitudes = np.empty(len(msd), np.int64), np.empty(len(msd))
-    for i in numba.prange(len(msd)):
+    begin: int,
+    end: int,
+    msd: np.ndarray,
+    weight: np.ndarray,
+    column: np.ndarray,
+    shapes: np.ndarray,
+    floors: np.ndarray,
+    rows: np.ndarray,
+    amplitudes: np.ndarray,
+) -> None:
+    """Fill in the row of `shapes` that fits each curve best, and its amplitude, by bisection."""
+    for i in range(begin, end):
         low, high, floor = 0, len(shapes) - 1, floors[i]
         while low < high:
             middle = (low + high) // 2
@@ -155,7 +168,6 @@ def _search(
             else:
                 high = middle
         rows[i], amplitudes[i] = low, _misfit(msd[i], weight[i], column[i], shapes[low], floor)[1]
-    return rows, amplitudes
 
 
 def _error(
@@ -164,14 +176,15 @@ def _error(
     lags = np.arange((REACH + 1) * curves.lag.max(initial=1) + 1)
     alphas, row = np.unique(np.round(alpha * 20).clip(1, 39) / 20, return_inverse=True)
     shapes = camera.blur.msd(lags, alphas[:, None])
-    variance = _variance(
-        curves.lag, curves.pairs, influence, shapes, row, amplitude, noise_floor(camera)
-    )
+    variance, model = np.empty(len(row)), (shapes, row, amplitude, float(noise_floor(camera)))
+    in_parts(_variance, len(row), curves.lag, curves.pairs, influence, *model, variance)
     return np.sqrt(variance.clip(0) / curves.dims)
 
 
-@numba.njit(parallel=True, fastmath=True, cache=True)
+@kernel(fastmath=True)
 def _variance(
+    begin: int,
+    end: int,
     lag: np.ndarray,
     pairs: np.ndarray,
     influence: np.ndarray,
@@ -179,19 +192,32 @@ def _variance(
     row: np.ndarray,
     amplitude: np.ndarray,
     floor: float,
-) -> np.ndarray:
+    result: np.ndarray,
+) -> None:
     """Var(Σ influence · MSD) on one axis: squares of normals covary as twice their covariance²."""
-    result = np.empty(len(lag))
-    for i in numba.prange(len(lag)):
-        size, reach = np.count_nonzero(pairs[i]), REACH * lag[i].max()
-        msd = amplitude[i] * shapes[row[i], : reach + lag[i].max() + 1] + floor
-        msd[0], total = 0, 0.0
+    zero = shapes.shape[1]  # where lag 0 lies in `msd`, which runs over negative lags too
+    msd = np.empty(2 * zero)
+    for i in range(begin, end):
+        size = 0
+        while size < lag.shape[1] and pairs[i, size] > 0:
+            size += 1
+        longest, total = lag[i, size - 1], 0.0
+        for k in range((REACH + 1) * longest + 1):
+            msd[zero + k] = msd[zero - k] = amplitude[i] * shapes[row[i], k] + floor if k else 0.0
         for p in range(size):
             for q in range(p + 1):
                 a, b, na, nb, both = lag[i, p], lag[i, q], pairs[i, p], pairs[i, q], 0.0
-                for k in range(max(-reach, 1 - int(na)), min(reach, int(nb) - 1) + 1):
-                    cross = msd[abs(k + b)] + msd[abs(k - a)] - msd[abs(k + b - a)] - msd[abs(k)]
-                    both += (min(na, nb - k) - max(0, -k)) * cross * cross / 2
+                first = max(-REACH * longest, 1 - int(na))
+                # For displacements k frames apart: the MSD between their ends and their starts
+                at = zero + first
+                ends, starts, outer, inner = (
+                    msd[at + b - a :],
+                    msd[at:],
+                    msd[at + b :],
+                    msd[at - a :],
+                )
+                for k in range(min(REACH * longest, int(nb) - 1) + 1 - first):
+                    cross = outer[k] + inner[k] - ends[k] - starts[k]
+                    both += (min(na, nb - (first + k)) - max(0, -first - k)) * cross * cross / 2
                 total += (2 - (p == q)) * influence[i, p] * influence[i, q] * both / (na * nb)
         result[i] = total
-    return result

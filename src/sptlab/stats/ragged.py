@@ -1,6 +1,7 @@
 """Flat arrays of consecutive groups."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,6 +11,12 @@ from sptlab.tracks import Tracks
 def rank_within(counts: np.ndarray) -> np.ndarray:
     """0, 1, ... within each of the consecutive groups of these sizes."""
     return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+
+
+def blocks_of(tracks: Tracks, points: int = 50_000) -> list[slice]:
+    """Runs of whole tracks with about so many points each, to bound the memory of some work."""
+    firsts = np.flatnonzero(np.diff(tracks.offsets[:-1] // points, prepend=-1)).tolist()
+    return [slice(*ends) for ends in pairwise([*firsts, len(tracks)])] or [slice(0)]
 
 
 def single_steps(tracks: Tracks) -> tuple[np.ndarray, np.ndarray]:

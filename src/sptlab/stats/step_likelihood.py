@@ -2,23 +2,25 @@
 
 A model is the autocovariance of the steps, up to a scale. Each step is predicted from up to ORDER
 earlier ones (Levinson-Durbin), which is exact for ORDER + 1 steps and takes linear time beyond.
-Prediction starts afresh after a gap.
+Prediction starts afresh after a gap. The squared errors of prediction add up to a weighted sum of
+the steps' lagged products, so one product of matrices serves all tracks and all models.
 
 Scales are expressed by the variance of second differences, x[t + 1] - 2 x[t] + x[t - 1]. Unlike
 the variance of the steps, it converges quickly however persistent the motion is.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
-import numba
 import numpy as np
 
+from sptlab.kernels import kernel
 from sptlab.stats.ragged import rank_within, single_steps
 from sptlab.tracks import Tracks
 
 ORDER = 32
+LONG = ORDER + 2  # steps in a row, from which on the filter of the highest order is used again
 WHITE_NOISE = np.pad([2 / 6, -1 / 6], (0, ORDER - 1))  # the model of pure localisation error
 
 
@@ -103,6 +105,29 @@ class Steps:
         squares = np.einsum("sd,sd->s", change, change) * (self.history > 0)
         return self.total(squares) / (self.dims * np.maximum(self.pairs, 1))
 
+    @cached_property
+    def lagged_products(self) -> list[tuple[int, np.ndarray | slice, np.ndarray]]:
+        """For each length of gap-free run: it, the groups that have such runs, and their sums.
+
+        The sums are (groups, terms), as in `_terms`. Runs of LONG steps or more count as LONG.
+        """
+        starts = np.flatnonzero(self.history == 0)
+        counts = np.diff(starts, append=len(self.history))
+        flat, lengths, result = np.ravel(self.values).astype(float), counts.clip(max=LONG), []
+        for length in np.unique(lengths).tolist():
+            runs, terms = np.flatnonzero(lengths == length), _terms(length)
+            groups, rows = np.unique(self.owner[starts[runs]], return_inverse=True)
+            sums = np.zeros((len(groups), terms.sum()))
+            _add_lagged_products(flat, self.dims, starts[runs], counts[runs], terms, rows, sums)
+            result.append((length, groups if len(groups) < len(self) else slice(None), sums))
+        return result
+
+    @cached_property
+    def orders(self) -> np.ndarray:
+        """How many of a group's steps are predicted from 0, 1, ... ORDER others."""
+        cells = self.owner * (ORDER + 1) + self.history.clip(max=ORDER)
+        return np.bincount(cells, minlength=len(self) * (ORDER + 1)).reshape(-1, ORDER + 1)
+
     @property
     def log_variance_error(self) -> np.ndarray:
         """The standard error of ln(second_difference_var). Neighbours correlate at about -0.55."""
@@ -119,7 +144,7 @@ def normalized(covariance: np.ndarray) -> np.ndarray:
     return covariance / (2 * (covariance[..., :1] - covariance[..., 1:2]))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class StepModels:
     """Gaussian models of the steps, held as the filters that turn steps into unit normals."""
 
@@ -145,53 +170,64 @@ class StepModels:
         The first is known up to a constant for each group. The second is the logarithm of the
         factor on the model's covariance, over the group's `unit_variance`.
         """
-        unit = np.sqrt(unit_variance)[steps.owner, None]
-        values = np.ascontiguousarray(steps.values / unit)
-        squares, orders = _whiten(values, steps.history, steps.offsets, self.filters)
         count = (steps.counts * steps.dims)[:, None]
-        squares /= count
+        unit = count * unit_variance[:, None]
+        squares = np.zeros((len(steps), self.filters.shape[1]))
+        for length, groups, sums in steps.lagged_products:
+            squares[groups] += (sums / unit[groups]) @ _weights(self, length)
         scale = np.log(squares, out=squares)
-        peak = orders @ self.log_gain
-        peak -= count / 2 * scale
+        peak = (steps.orders * (2 * steps.dims / count)) @ self.log_gain
+        peak -= scale
+        peak *= count / 2
         return peak, scale
 
 
-@numba.njit(fastmath=True, cache=True)
-def _lagged_products(x: np.ndarray, order: int) -> np.ndarray:
-    """The matrix D for which the squares of a run of whitened steps sum to filter · D · filter.
+def _terms(length: int) -> np.ndarray:
+    """How many entries of each diagonal of the matrix D are needed, for a run of this length.
 
-    This is exact for an autoregression, its first steps included, and serves every model.
+    The squares of a run's whitened steps sum to filter · D · filter. D[i, i + lag] is the sum of
+    the products of steps `lag` apart, less the first i and the last i of them. This is exact for
+    an autoregression, its first steps included. In a short run, the second half of each diagonal
+    is the first with the opposite sign.
     """
-    count, dims = x.shape
-    flat, products = x.ravel(), np.empty((order + 1, order + 1))
-    for lag in range(order + 1):
-        total = np.dot(flat[: (count - lag) * dims], flat[lag * dims :])
-        for i in range(order + 1 - lag):
-            j = i + lag
-            products[i, j] = products[j, i] = total
-            for axis in range(dims):
-                total -= x[i, axis] * x[j, axis] + x[-1 - i, axis] * x[-1 - j, axis]
-    return products
+    diagonals = np.arange(min(length, ORDER + 1), 0, -1)
+    return diagonals if length == LONG else (diagonals + 1) // 2
 
 
-@numba.njit(parallel=True, fastmath=True, cache=True)
-def _whiten(
-    values: np.ndarray, history: np.ndarray, offsets: np.ndarray, filters: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Sums of squared whitened steps, (groups, models), and how often each order was used."""
-    models, dims = filters.shape[1], values.shape[1]
-    result = np.zeros((len(offsets) - 1, models))
-    orders = np.zeros((len(offsets) - 1, ORDER + 1))
-    for group in numba.prange(len(offsets) - 1):
-        squares, end = result[group], offsets[group + 1]
-        while end > offsets[group]:  # a gap-free run at a time
-            count = history[end - 1] + 1
-            order = min(count - 1, ORDER)
-            taps = filters[order * (order + 1) // 2 :][: order + 1]
-            weighted = _lagged_products(values[end - count : end], order) @ taps
-            for i in range(order + 1):
-                orders[group, i] += dims * (1 if i < order else count - order)
-                for model in range(models):
-                    squares[model] += taps[i, model] * weighted[i, model]
-            end -= count
-    return result, orders
+@lru_cache(maxsize=LONG + 6)
+def _weights(models: StepModels, length: int) -> np.ndarray:
+    """The weight of each of the `_terms` in the sum of squared whitened steps, (terms, models)."""
+    terms = _terms(length)
+    size = len(terms)
+    taps = np.pad(models.filters[size * (size - 1) // 2 :][:size], [(0, 1), (0, 0)])
+    rows = []
+    for lag, count in enumerate(terms):
+        weight = taps[:count] * taps[lag : lag + count]
+        if length < LONG:
+            weight -= taps[::-1][:count] * taps[::-1][lag : lag + count]
+        rows.append(weight * (2 if lag else 1))  # D is symmetric
+    return np.vstack(rows)
+
+
+@kernel(fastmath=True)
+def _add_lagged_products(
+    flat: np.ndarray,
+    dims: int,
+    starts: np.ndarray,
+    counts: np.ndarray,
+    terms: np.ndarray,
+    rows: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Add the `_terms` of each run of steps to its row of `sums`."""
+    for run in range(len(starts)):
+        x, column = flat[starts[run] * dims : (starts[run] + counts[run]) * dims], 0
+        for lag in range(len(terms)):
+            later, total = x[lag * dims :], 0.0
+            for k in range(len(later)):
+                total += x[k] * later[k]
+            for i in range(terms[lag]):
+                sums[rows[run], column] += total
+                column += 1
+                for k in range(i * dims, (i + 1) * dims):
+                    total -= x[k] * later[k] + x[len(later) - 1 - k] * later[len(later) - 1 - k]

@@ -12,10 +12,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-import numba
 import numpy as np
 from scipy.special import chdtr, chdtrc
 
+from sptlab.kernels import kernel
 from sptlab.stats.ragged import rank_within
 
 STATES = 32
@@ -231,8 +231,10 @@ class StepModel:
         lookup = np.zeros_like(emission)
         lookup[:BINS] = 0 if table is None else table
         weights, rate = self.weights.astype(np.float32), np.float32(self.switch_rate)
-        visits, draws, total = _forward_backward(
-            bins, chains, emission, weights, rate, lookup, bins if rows is None else rows, means
+        visits, draws = np.zeros_like(emission), np.zeros_like(weights)
+        rows = bins if rows is None else rows
+        total = _forward_backward(
+            bins, chains, emission, weights, rate, lookup, rows, means, visits, draws
         )
         return visits[:BINS].astype(float), draws.astype(float), total, means
 
@@ -244,7 +246,7 @@ def _bin_probabilities(sizes: StepSizes, variances: np.ndarray, cutoff: float) -
     return np.diff(below, axis=0) / below[-1]
 
 
-@numba.njit(fastmath=True, nogil=True, cache=True, error_model="numpy")
+@kernel(fastmath=True)
 def _forward_backward(
     bins: np.ndarray,
     chains: np.ndarray,
@@ -254,22 +256,23 @@ def _forward_backward(
     lookup: np.ndarray,
     rows: np.ndarray,
     means: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, float]:
+    visits: np.ndarray,
+    draws: np.ndarray,
+) -> float:
     """A state stays or is drawn anew, so a step costs STATES operations and not their square."""
     one, zero, states = np.float32(1), np.float32(0), len(weights)
-    visits, draws = np.zeros_like(emission), np.zeros_like(weights)
     forward, inverse = np.empty((CHAIN + 1, states), np.float32), np.empty(CHAIN + 1, np.float32)
-    backward, fresh, log_likelihood = np.empty_like(weights), rate * weights, 0.0
+    backward, log_likelihood = np.empty(states, np.float32), 0.0
     for chain in range(len(chains)):
-        first, count = chains[chain, 0], chains[chain, 1] - chains[chain, 0]
-        forward[0], inverse[0] = weights, one
+        first, count, inverse[0] = chains[chain, 0], chains[chain, 1] - chains[chain, 0], one
+        for k in range(states):
+            forward[0, k], backward[k] = weights[k], one
         for t in range(count):
             b, total, stay = bins[first + t], zero, (one - rate) * inverse[t]
             for k in range(states):
-                forward[t + 1, k] = (stay * forward[t, k] + fresh[k]) * emission[b, k]
+                forward[t + 1, k] = (stay * forward[t, k] + rate * weights[k]) * emission[b, k]
                 total += forward[t + 1, k]
             inverse[t + 1] = one / total
-        backward[:] = one
         for t in range(count - 1, -1, -1):
             b, scale, redrawn = bins[first + t], inverse[t + 1], zero
             if len(means):
@@ -285,7 +288,7 @@ def _forward_backward(
                     draws[k] += drawn * weights[k] * emission[b, k] * backward[k]
             for k in range(states):
                 backward[k] *= emission[b, k] * scale
-                redrawn += fresh[k] * backward[k]
+                redrawn += weights[k] * backward[k]
             for k in range(states):
-                backward[k] = (one - rate) * backward[k] + redrawn
-    return visits, draws, log_likelihood
+                backward[k] = (one - rate) * backward[k] + rate * redrawn
+    return log_likelihood

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-import numba
 import numpy as np
 import pandas as pd
 
+from sptlab.kernels import kernel
 from sptlab.stats.step_model import BINS, SAMPLE, StepModel, StepSizes
 from sptlab.tracks import Tracks
 
@@ -82,7 +82,8 @@ def find_strays(tracks: Tracks, sizes: StepSizes, axis_weight: np.ndarray) -> np
     Hochberg (1995) then limits the share of false finds.
     """
     strays = np.zeros(len(tracks.frames), dtype=bool)
-    points, leg, miss = _excursions(tracks.positions, tracks.offsets, sizes.squares, axis_weight)
+    points, (leg, miss) = np.zeros(len(strays), np.int8), np.zeros((2, len(strays)))
+    _excursions(tracks.positions, tracks.offsets, sizes.squares, axis_weight, points, leg, miss)
     first = np.flatnonzero(points)
     squares = sizes.squares.copy()
     squares[first] = squares[first + points[first]] = np.nan
@@ -105,17 +106,21 @@ def find_strays(tracks: Tracks, sizes: StepSizes, axis_weight: np.ndarray) -> np
     return strays
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _excursions(
-    positions: np.ndarray, offsets: np.ndarray, squares: np.ndarray, axis_weight: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    positions: np.ndarray,
+    offsets: np.ndarray,
+    squares: np.ndarray,
+    axis_weight: np.ndarray,
+    points: np.ndarray,
+    legs: np.ndarray,
+    misses: np.ndarray,
+) -> None:
     """Find where a long step out is undone by a long step back.
 
-    At the first point of each: its number of points, the square of the shorter of the two steps,
-    and the square of the distance by which it misses the point that it left.
+    At the first point of each, fill in its number of points, the square of the shorter of the two
+    steps, and the square of the distance by which it misses the point that it left.
     """
-    points = np.zeros(len(squares), np.int64)
-    legs, misses = np.zeros(len(squares)), np.zeros(len(squares))
     for track in range(len(offsets) - 1):
         start, stop, out = offsets[track], offsets[track + 1], offsets[track] + 1
         while out < stop - 1:
@@ -124,17 +129,16 @@ def _excursions(
                 leg, miss = min(squares[out], squares[back]), 0.0
                 for axis in range(positions.shape[1]):
                     shift = positions[back, axis] - positions[out - 1, axis]
-                    miss += axis_weight[axis] * shift**2
+                    miss += axis_weight[axis] * shift * shift
                 if leg > 4 * max(miss, inner) and _stands_out(squares, start, stop, out, back, leg):
                     points[out], legs[out], misses[out] = back - out, leg, miss
                     out = back
                     break
                 inner = max(inner, squares[back])
             out += 1
-    return points, legs, misses
 
 
-@numba.njit(inline="always")
+@kernel(inline="always")
 def _stands_out(
     squares: np.ndarray, start: int, stop: int, out: int, back: int, leg: float
 ) -> bool:
