@@ -3,6 +3,7 @@
 import numpy as np
 
 import sptlab
+from sptlab.simulate.camera import Blur, recorded_steps
 from sptlab.training.config import build, compose
 
 # name: tracks, steps, H, exposure, localisation error in steps
@@ -40,3 +41,15 @@ for name, (count, *values) in CASES.items():
     whole = scores(result.tables["tracks"], truth[:, 0])
     windows = scores(result.tables["points"], truth.ravel())
     print(f"{name:22} median {result.summary['hurst']:.3f}; tracks {whole}; windows {windows}")
+
+# What interpolating between windows costs, where H changes along the track
+for stay in (20, 50, 600):
+    rng = np.random.default_rng(7)
+    truth = rng.uniform(0.05, 0.95, 30_000 // stay).round(2)
+    steps = recorded_steps(truth, Blur(0), 0.0, stay, 2, rng)
+    steps /= np.sqrt(np.mean(steps**2, axis=(1, 2), keepdims=True))
+    tracks = sptlab.read(steps.reshape(1, -1, 2).cumsum(axis=1))
+    for stride in (1, 5):
+        result = sptlab.hurst(tracks, stride=stride, exposure=0, localization_error=0, screen=False)
+        windows = scores(result.tables["points"], truth.repeat(stay))
+        print(f"a new H every {stay:3} steps, stride={stride}: windows {windows}")

@@ -255,3 +255,20 @@ def test_an_ageing_walk_gets_no_headline():
     assert np.isnan(result.summary["hurst"])
     assert "hurst_from_moments" not in result.summary
     assert any("analyze anomalous" in note for note in result.summary["notes"])
+
+
+@pytest.mark.integration
+def test_a_stride_interpolates_within_runs_of_windows_and_is_as_accurate(fbm):
+    paths, truth = fbm(60, 80, [0.1, 0.9])
+    points = table(*paths).query("frame != 40")  # a gap, and so two runs of 25 windows
+    every, some = (
+        sptlab.analyze("hurst", points, stride=stride, screen=False, **IDEAL).tables["points"]
+        for stride in (1, 5)
+    )
+    pd.testing.assert_series_equal(every["anisotropy"], some["anisotropy"])
+    assert some["hurst"].isna().equals(every["hurst"].isna())
+    full, thinned = (t["hurst"].dropna().to_numpy().reshape(120, 25) for t in (every, some))
+    between = [np.interp(range(25), range(2, 25, 5), run[2::5]) for run in full]
+    assert thinned == pytest.approx(np.array(between), abs=1e-5)
+    errors = [np.abs(hurst - truth.repeat(2)[:, None]).mean() for hurst in (full, thinned)]
+    assert errors[1] <= errors[0]

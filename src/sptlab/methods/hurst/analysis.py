@@ -8,7 +8,7 @@
 5. Sliding windows get H from a network (`windows.py`), and are summed up in `distribution.py`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ from sptlab.methods.hurst import plots
 from sptlab.methods.hurst.distribution import MOMENTS, Density, moments
 from sptlab.methods.hurst.posterior import (
     INTERVAL,
+    POPULATION,
     WholeTracks,
     estimate_whole_tracks,
     median_hurst,
@@ -46,21 +47,42 @@ class _File:
     camera: CameraFit
     whole: WholeTracks
     check: ModelCheck
+    readings: dict[str, np.ndarray]  # of the windows that were not interpolated
     from_moments: list[Estimate]
     moments: list[pd.DataFrame]
 
 
 def run(survey: Survey, settings: Settings) -> Findings:
     """Estimate H for the usable tracks of a survey."""
+    estimator = WindowEstimator(settings, survey.tracks)
+    findings, files = _analyse(survey, settings, estimator)
+
+    def estimates_of(rows: np.ndarray) -> list[Estimate]:
+        """Whole files have been analysed already. A part of one has its own localisation error."""
+        sources = np.unique(survey.tracks.source[rows])
+        if rows[survey.sound & np.isin(survey.tracks.source, sources)].all():
+            return _estimates([files[i] for i in sources if i in files], survey.tracks.unit)
+        # The median rests on no more tracks than these in any case.
+        some = rows & (np.cumsum(rows) % (np.sum(rows & survey.usable) // POPULATION + 1) == 0)
+        return _analyse(survey.subset(some), settings.for_one_movie(), estimator)[0].estimates
+
+    summary = findings.summary | {"stride": estimator.stride}
+    return replace(findings, summary=summary, estimates_of=estimates_of)
+
+
+def _analyse(
+    survey: Survey, settings: Settings, estimator: WindowEstimator
+) -> tuple[Findings, dict[int, _File]]:
+    """The findings, and those of each file by its index."""
     tracks, unbroken = survey.tracks, survey.without_jumps()  # a wrong link is no step of fBm
-    estimator, all_steps = WindowEstimator(settings, tracks.dims), Steps.of(unbroken)
+    all_steps = Steps.of(unbroken)
     survey.skip(all_steps.straight, "no random motion: all steps are equal")
     for_camera = unbroken[survey.usable | (survey.immobile & survey.sound)]
     cameras = fit_cameras(for_camera, settings, survey.notes, CAMERA_STEPS)
 
     per_track = blank(len(tracks), *INTERVAL, *FROM_MOMENTS.values())
     per_point = blank(len(tracks.frames), *INTERVAL, "hurst_tandem", "anisotropy")
-    files = []
+    files = {}
     for rows, points, part in survey.by_file(survey.usable):
         source, camera = part.sources[part.source[0]], cameras[part.source[0]]
         steps = all_steps.select(rows)
@@ -72,28 +94,30 @@ def run(survey: Survey, settings: Settings) -> Findings:
         survey.notes += check.notes(source.name)
 
         starts = estimator.starts(part)
-        windows = estimator.estimate(part, steps, starts, camera) if len(starts) else {}
+        windows, read = estimator.estimate(part, steps, starts, camera)
         fill(per_point, points[starts + (settings.window + 1) // 2], windows)
+        readings = {name: windows[name][read] for name in FROM_MOMENTS if name in windows}
         columns, estimates, by_moment = _match_moments(
-            estimator, windows, part, starts, camera, steps
+            estimator, readings, part, starts, read, camera, steps
         )
         fill(per_track, rows, columns)
-        files.append(_File(source, camera, whole, check, estimates, by_moment))
+        files[part.source[0]] = _File(source, camera, whole, check, readings, estimates, by_moment)
 
     if files and np.isnan(per_point["hurst"]).all():
         survey.notes.append(f"No track has {settings.window} steps in a row. Lower window=.")
-    findings = _findings(tracks, files, per_track, per_point, settings)
+    findings = _findings(tracks, list(files.values()), per_track, per_point, settings)
     if not files and len(cameras) == 1:  # nothing moves, which shows the localisation error
         [(index, camera)] = cameras.items()
         findings.estimates.extend(camera_estimates(camera, tracks.sources[index], tracks.unit))
-    return findings
+    return findings, files
 
 
 def _match_moments(
     estimator: WindowEstimator,
-    windows: dict[str, np.ndarray],
+    readings: dict[str, np.ndarray],
     tracks: Tracks,
     starts: np.ndarray,
+    read: np.ndarray,
     camera: CameraFit,
     steps: Steps,
 ) -> tuple[dict[str, np.ndarray], list[Estimate], list[pd.DataFrame]]:
@@ -107,8 +131,8 @@ def _match_moments(
     file = tracks.sources[tracks.source[0]].name
     for name, curves in estimator.moment_curves(camera.best, steps).items():
         each, pooled = (
-            moments(windows[name], owner, len(tracks)),
-            moments(windows[name], 0 * owner, 1),
+            moments(readings[name], owner[read], len(tracks)),
+            moments(readings[name], 0 * read, 1),
         )
         columns[FROM_MOMENTS[name]][long] = curves.match(each[long])
         meaning = f"H of the one fBm whose windows match in four moments of {name}"
@@ -132,10 +156,13 @@ def _median(files: list[_File]) -> Estimate:
     return Estimate("hurst", meaning, value, (low, high))
 
 
-def _file_estimates(file: _File, unit: str) -> list[Estimate]:
-    """What is reported of a file besides its median. Where fBm does not fit, no H is."""
+def _estimates(files: list[_File], unit: str) -> list[Estimate]:
+    """The median, and for a lone file its camera. Where fBm does not fit, no H is reported."""
+    if len(files) != 1:
+        return [_median(files)]
+    [file] = files
     from_moments = file.from_moments if file.check.fits else []
-    return [*from_moments, *camera_estimates(file.camera, file.source, unit)]
+    return [_median(files), *from_moments, *camera_estimates(file.camera, file.source, unit)]
 
 
 def _findings(
@@ -146,12 +173,9 @@ def _findings(
     settings: Settings,
 ) -> Findings:
     """Gather the estimates, tables and figures."""
-    estimates = [_median(files)]
-    if len(files) == 1:
-        estimates += _file_estimates(files[0], tracks.unit)
+    estimates = _estimates(files, tracks.unit)
     rows = [
-        file_row(file.source, [_median([file]), *_file_estimates(file, tracks.unit)])
-        | file.check.columns()
+        file_row(file.source, _estimates([file], tracks.unit)) | file.check.columns()
         for file in files
     ]
     empty = pd.DataFrame({"file": []})
@@ -160,8 +184,11 @@ def _findings(
         tracks, {name: per_point[name] for name in FROM_MOMENTS}, settings.grid
     )
 
-    known = {name: per_point[name][np.isfinite(per_point[name])] for name in FROM_MOMENTS}
-    densities = {n: Density.of(v, len(v) / settings.window) for n, v in known.items() if len(v)}
+    densities = {}
+    for name in FROM_MOMENTS:
+        if windows := np.isfinite(per_point[name]).sum():
+            samples = np.concatenate([file.readings[name] for file in files if file.readings])
+            densities[name] = Density.of(samples[np.isfinite(samples)], windows / settings.window)
     figures = plots.describe(
         tracks, estimates[0].value, per_track, per_point, densities, cells, side
     )

@@ -20,6 +20,7 @@ class Density:
 
     values: np.ndarray
     modes: list[float]  # the highest first
+    samples: np.ndarray
 
     @classmethod
     def of(cls, samples: np.ndarray, independent: float) -> Self:
@@ -34,7 +35,7 @@ class Density:
         error = np.sqrt(values[peaks] / (2 * np.sqrt(np.pi) * width * max(independent, 1)))
         real = prominence > np.maximum(2.5 * error, 0.05 * values.max())
         peaks = peaks[real | (values[peaks] == values.max())]
-        return cls(values, CENTRES[peaks[np.argsort(-values[peaks])]].tolist())
+        return cls(values, CENTRES[peaks[np.argsort(-values[peaks])]].tolist(), samples)
 
 
 def prominent(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -46,7 +46,7 @@ def describe(
         modes = ", ".join(f"{mode:.2f}" for mode in density.modes)
         plots[f"{name}_windows"] = Plot(
             f"The distribution of {LABELS[name]} over all windows. Modes: {modes}.",
-            partial(_draw_density, per_point[name], density, LABELS[name]),
+            partial(_draw_density, density, LABELS[name]),
         )
     if tracks.dims > 1:
         file = cells["file"].value_counts().index[0]
@@ -79,8 +79,8 @@ def _draw_along(tracks: Tracks, per_point: dict[str, np.ndarray], track: int, ax
     ax.set(xlabel=f"time ({tracks.time_unit})", ylabel="H", ylim=(0, 1))
 
 
-def _draw_density(values: np.ndarray, density: Density, label: str, ax: "Axes") -> None:
-    ax.stairs(*np.histogram(values, 40, (0, 1), density=True), fill=True, alpha=0.4)
+def _draw_density(density: Density, label: str, ax: "Axes") -> None:
+    ax.stairs(*np.histogram(density.samples, 40, (0, 1), density=True), fill=True, alpha=0.4)
     ax.plot(CENTRES, density.values, color="C0")
     for mode in density.modes:
         ax.axvline(mode, color="C1")

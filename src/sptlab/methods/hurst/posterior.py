@@ -6,12 +6,13 @@ all the tracks (empirical Bayes), and the median is taken of the estimates under
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
-from sptlab.parallel import progress
+from sptlab.parallel import in_threads, progress
 from sptlab.stats.camera import Camera, CameraFit, TrackSizes, hurst_log_likelihoods
 from sptlab.stats.fbm_likelihood import HurstBins
 from sptlab.stats.intervals import quantiles
@@ -58,18 +59,23 @@ class WholeTracks:
     camera_error: float  # the standard error that the camera gives all tracks alike
 
 
-@threadpool_limits.wrap(1, "blas")  # idle BLAS threads would spin against Numba's
+@threadpool_limits.wrap(1, "blas")  # idle BLAS threads would spin against ours
 def estimate_whole_tracks(steps: Steps, camera: CameraFit) -> WholeTracks:
     """Estimate H for each track of one file."""
     estimates, sample, shifts = np.empty((len(INTERVAL), len(steps))), [], []
     offset, error = camera.hurst_offset()
     stride = len(steps) // POPULATION + 1
+
+    def estimate(cameras: list[Camera], rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        posterior = hurst_posterior(steps.select(rows), cameras, camera.sizes)
+        return summarize(posterior), posterior[rows % stride == 0]
+
     for group, cameras in camera.groups(steps.counts):
-        by_length = group[np.argsort(steps.counts[group], kind="stable")]
-        for rows in progress(blocks(by_length), "whole tracks"):
-            posterior = hurst_posterior(steps.select(rows), cameras, camera.sizes)
-            estimates[:, rows] = summarize(posterior)
-            sample.append(posterior[rows % stride == 0])
+        parts = blocks(group[np.argsort(steps.counts[group], kind="stable")])
+        each = in_threads(partial(estimate, cameras), parts)
+        for rows, (summary, sampled) in zip(progress(parts, "whole tracks"), each, strict=True):
+            estimates[:, rows] = summary
+            sample.append(sampled)
             # The best camera serves a single track, but the median feels the whole posterior.
             shifts.append(np.full(len(sample[-1]), offset if len(cameras) == 1 else 0))
     pooled = summarize(_under_learnt_prior(np.vstack(sample)))[0] + np.concatenate(shifts)

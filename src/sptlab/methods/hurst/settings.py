@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from sptlab.analysis.camera import CameraSettings
 from sptlab.analysis.survey import Screening, step_counts, unmoving
@@ -20,6 +20,9 @@ class Settings(CameraSettings):
 
     window: int = Field(default=15, ge=5)
     """Steps per window."""
+
+    stride: PositiveInt | None = None
+    """Read one window in so many, and interpolate; by default 1, and more for large inputs."""
 
     weights: Path | None = None
     """A run whose network reads the windows, in place of the shipped one."""

@@ -13,26 +13,30 @@ from sptlab.nn.base import Prediction
 from sptlab.simulate.camera import EXPOSURE, NOISE, Blur, noise_share, recorded_steps
 from sptlab.stats.camera import Camera, CameraFit
 from sptlab.stats.pooling import Z
+from sptlab.stats.ragged import rank_within
 from sptlab.stats.shape import anisotropy
 from sptlab.stats.step_likelihood import Steps
 from sptlab.tracks import Tracks
 
 SIMULATED = 20_000  # windows behind the moment curves
-BLOCK = 200_000  # windows at a time
+MOST_READINGS = 100_000  # of windows, beyond which only some are read
 
 
 class WindowEstimator:
     """Estimates H and the anisotropy of windows of one length, measured or simulated."""
 
-    def __init__(self, settings: Settings, dims: int) -> None:
+    def __init__(self, settings: Settings, tracks: Tracks) -> None:
         self.weights = Weights.load(HurstNetwork, "hurst", settings.weights)
-        self.steps, self.dims, self.seed = settings.window, dims, settings.seed
+        self.steps, self.dims, self.seed = settings.window, tracks.dims, settings.seed
+        # Up to a third of a window, interpolating is as accurate as reading: see bench_hurst.py.
+        needed = np.count_nonzero(tracks.run_length >= self.steps) // MOST_READINGS + 1
+        self.stride = settings.stride or min(int(needed), self.steps // 3)
         self._curves: dict[tuple[Blur, float], dict[str, MomentCurves]] = {}
         fewest, most = self.weights.domain.steps
         if not fewest <= self.steps <= most:
             mend = "Change window=, or train one with data.steps= and name it in weights=."
             raise self.weights.other_length("windows", self.steps, mend)
-        self.weights.require_dims(dims)
+        self.weights.require_dims(self.dims)
 
     def require_camera(self, fit: CameraFit, steps: Steps, file: str) -> None:
         """Refuse a camera that would mislead a network which was trained without one."""
@@ -55,12 +59,17 @@ class WindowEstimator:
 
     def estimate(
         self, tracks: Tracks, steps: Steps, starts: np.ndarray, fit: CameraFit
-    ) -> Prediction:
-        """H with its interval, the tandem H and the anisotropy of one file's windows."""
+    ) -> tuple[Prediction, np.ndarray]:
+        """H with its interval, the tandem H and the anisotropy of one file's windows.
+
+        Also returns the indices of the windows that were read. The others are interpolated, and
+        so scatter less.
+        """
+        if not len(starts):
+            return {}, starts
         cameras = [(c.exposure_share, fit.track_noise(steps, c)) for c in fit.cameras(self.steps)]
-        parts = np.array_split(starts, -(-len(starts) // BLOCK))
-        each = [self._read(tracks, part, cameras) for part in parts]
-        result = {name: np.concatenate([one[name] for one in each]) for name in each[0]}
+        read, places = _thinned(starts, self.stride)
+        result = self._read(tracks, starts[read], cameras)
         if fit.best.carry_over:
             # The network knows no video. Map its readings to those through an open shutter.
             share = _usual_noise_share(fit.best, steps)
@@ -68,9 +77,9 @@ class WindowEstimator:
                 np.r_[0, np.sort(self._simulated(blur, share)["hurst"].values[:, 0]).clip(0, 1), 1]
                 for blur in (fit.best.blur, Blur(fit.best.exposure_share))
             )
-            for name in result.keys() - {"anisotropy"}:
-                result[name] = np.interp(result[name], video, shutter)
-        return result
+            result = {name: np.interp(values, video, shutter) for name, values in result.items()}
+        result = {name: np.interp(places, read, values) for name, values in result.items()}
+        return result | {"anisotropy": anisotropy(tracks, starts, self.steps)}, read
 
     def moment_curves(self, camera: Camera, steps: Steps) -> dict[str, MomentCurves]:
         """The moments that fBm of each H would give through this camera, by quantity."""
@@ -99,7 +108,7 @@ class WindowEstimator:
             mean["hurst_tandem"] = mean.pop("tandem/hurst")
             mean["hurst_q05"] = np.maximum(hurst - np.hypot(hurst - mean["hurst_q05"], spread), 0)
             mean["hurst_q95"] = np.minimum(hurst + np.hypot(hurst - mean["hurst_q95"], spread), 1)
-        return mean | {"anisotropy": anisotropy(tracks, starts, self.steps)}
+        return mean
 
     def _simulated(self, blur: Blur, share: float) -> dict[str, MomentCurves]:
         """The moment curves of windows of fBm with this blur and noise share."""
@@ -110,11 +119,26 @@ class WindowEstimator:
             tracks = Tracks.from_stack(np.pad(steps.cumsum(axis=1), [(0, 0), (1, 0), (0, 0)]))
             noise = np.full(SIMULATED, np.sqrt(share / noise_share(1, 1)))
             values = self._read(tracks, tracks.offsets[:-1], [(blur.exposure_share, noise)])
+            values["anisotropy"] = anisotropy(tracks, tracks.offsets[:-1], self.steps)
             self._curves[blur, share] = {
                 name: MomentCurves.of(hurst, values[name])
                 for name in ("hurst", "anisotropy")[: self.dims]
             }
         return self._curves[blur, share]
+
+
+def _thinned(starts: np.ndarray, stride: int) -> tuple[np.ndarray, np.ndarray]:
+    """The indices of the windows to read, and for each window the index to interpolate at.
+
+    That is its own, but at the ends of a run of consecutive windows the nearest that is read.
+    """
+    first = np.flatnonzero(np.diff(starts, prepend=-2) > 1)
+    sizes = np.diff(first, append=len(starts))
+    strides, spare = np.divmod(sizes - 1, stride)
+    first += spare // 2
+    read = np.repeat(first, strides + 1) + stride * rank_within(strides + 1)
+    ends = np.repeat(first, sizes), np.repeat(first + stride * strides, sizes)
+    return read, np.arange(len(starts)).clip(*ends)
 
 
 def _usual_noise_share(camera: Camera, steps: Steps) -> float:
