@@ -204,7 +204,7 @@ def _cluster(
     )
     sentence = "There are no conditions to compare, and the tracks form no clear clusters."
     if len(names) > 1:
-        found.model = Fingerprint.fit(recipe, measured, labels, names, settings.seed)
+        found.model = Fingerprint.fit(recipe, measured, labels, names, settings.seed, states)
         found.summary, found.tables["ranking"], found.plots = report.rank_features(
             recipe, features, labels, names
         )

@@ -7,15 +7,15 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
 from sptlab.analysis.conditions import Conditions
 from sptlab.errors import SptlabError
 from sptlab.evaluation.metrics import confusions, macro_f1
+from sptlab.kernels import kernel
 from sptlab.methods.fingerprint.features import track_features
 from sptlab.methods.fingerprint.model import Fingerprint, FingerprintHeader
 from sptlab.methods.fingerprint.settings import Settings
-from sptlab.methods.fingerprint.states import MeasuredTracks, StepStates
+from sptlab.methods.fingerprint.states import MeasuredTracks
 from sptlab.parallel import in_threads, progress
 from sptlab.stats.msd import spans
 from sptlab.stats.ragged import rank_within
@@ -82,8 +82,9 @@ class FoldSplit:
         then have few other labellings.
         """
         if self.movies is None:
+            folds = [np.flatnonzero(self.folds == fold) for fold in range(self.folds.max() + 1)]
             for _ in progress(range(count), "permutations"):
-                yield replace(self, labels=self._shuffled_within(self.folds, rng))
+                yield replace(self, labels=self._shuffled_within(folds, rng))
             return
         kinds = _kinds(_holdings(self.labels, self.movies))
         seen = {pd.factorize(kinds)[0].tobytes()}
@@ -93,26 +94,54 @@ class FoldSplit:
                 seen.add(key)
                 yield self._by_movie(kinds[self.movies], self.movies)
 
-    def _shuffled_within(self, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def _shuffled_within(self, groups: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
         labels = self.labels.copy()
-        for group in range(groups.max() + 1):
-            rows = np.flatnonzero(groups == group)
+        for rows in groups:
             labels[rows] = rng.permutation(labels[rows])
         return labels
 
     def nearest_mean_f1(self, values: np.ndarray) -> float:
         """The cross-validated score of giving each track the class whose mean is nearest."""
-        rows, classes, folds = len(values), self.labels.max() + 1, self.folds.max() + 1
-        cells = self.folds * classes + self.labels
-        member = csr_array((np.ones(rows), cells, np.arange(rows + 1)), (rows, folds * classes))
-        sums = (member.T @ values).reshape(folds, classes, -1)
+        classes, folds = self.labels.max() + 1, self.folds.max() + 1
+        cells, sums = (
+            self.folds * classes + self.labels,
+            np.zeros((folds * classes, values.shape[1])),
+        )
+        _add_by_cell(values, cells, sums)
+        sums = sums.reshape(folds, classes, -1)
         counts = np.bincount(cells, minlength=folds * classes).reshape(folds, classes, 1)
         means = (sums.sum(axis=0) - sums) / (counts.sum(axis=0) - counts).clip(1)
-        closeness = (values @ means.reshape(folds * classes, -1).T).reshape(rows, folds, classes)
-        closeness = (
-            closeness[np.arange(rows), self.folds] - np.sum(means**2, axis=2)[self.folds] / 2
-        )
-        return macro_f1(confusions(self.labels, closeness.argmax(axis=1), 0 * cells, classes)[0])
+        confusion = np.zeros((classes, classes))
+        _count_nearest(values, means, self.folds, self.labels, confusion)
+        return macro_f1(confusion)
+
+
+@kernel
+def _add_by_cell(values: np.ndarray, cells: np.ndarray, sums: np.ndarray) -> None:
+    for row in range(len(values)):
+        cell = cells[row]
+        for feature in range(values.shape[1]):
+            sums[cell, feature] += values[row, feature]
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def _count_nearest(
+    values: np.ndarray,
+    means: np.ndarray,
+    folds: np.ndarray,
+    labels: np.ndarray,
+    confusion: np.ndarray,
+) -> None:
+    """Count each track under its label, and under the class whose mean for its fold is nearest."""
+    for row in range(len(values)):
+        fold, nearest, least = folds[row], 0, np.inf
+        for other in range(means.shape[1]):
+            square = 0.0
+            for feature in range(values.shape[1]):
+                difference = values[row, feature] - means[fold, other, feature]
+                square += difference * difference
+            nearest, least = other if square < least else nearest, min(square, least)
+        confusion[labels[row], nearest] += 1
 
 
 def _holdings(labels: np.ndarray, movies: np.ndarray) -> np.ndarray:
@@ -143,7 +172,9 @@ class PermutationTest:
         variances, axes = np.linalg.eigh(values.T @ values / len(values))
         floor = (0.01 + values.shape[1] / len(values)) * variances.mean() or 1.0
         white = values @ (axes / np.sqrt(variances + floor))
-        null = [other.nearest_mean_f1(white) for other in split.permuted(count, rng)]
+        null = list(
+            in_threads(lambda other: other.nearest_mean_f1(white), split.permuted(count, rng))
+        )
         return cls(split.nearest_mean_f1(white), np.array(null))
 
     @property
@@ -331,15 +362,10 @@ def _held_out(header: FingerprintHeader, measured: MeasuredTracks, split: FoldSp
     """The states, the scaling and the classifier are all fitted without the fold they predict."""
     probability, folds = np.empty((len(measured), len(header.classes))), np.unique(split.folds)
 
-    def without(fold: int) -> tuple[MeasuredTracks, StepStates | None]:
-        rest = measured.select(split.folds != fold)
-        return rest, StepStates.fit(rest.steps) if header.recipe.hmm else None
-
-    each = zip(progress(folds, "folds"), in_threads(without, folds), strict=True)
-    for fold, (rest, states) in each:
+    for fold in progress(folds, "folds"):
         out = split.folds == fold
-        labels = split.labels[~out]
-        model = Fingerprint.fit(header.recipe, rest, labels, header.classes, header.seed, states)
+        rest, labels = measured.select(~out), split.labels[~out]
+        model = Fingerprint.fit(header.recipe, rest, labels, header.classes, header.seed)
         probability[out] = model.probability(model.features(measured.select(out)))
     return probability
 

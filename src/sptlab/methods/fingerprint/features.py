@@ -6,11 +6,11 @@ docs/theory/fingerprint.md defines each.
 
 from dataclasses import replace
 
-import numba
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from sptlab.kernels import in_parts, kernel
 from sptlab.stats.msd import spans
 from sptlab.stats.shape import principal_axes
 from sptlab.tracks import Tracks
@@ -53,7 +53,9 @@ def _columns(tracks: Tracks) -> dict[str, np.ndarray]:
     """With gaps, a path has a step for each frame that it spans, as long as those that are seen."""
     axes, variances = principal_axes(tracks)
     curve = curve_features(axes, tracks.frames, tracks.offsets)
-    mean, square, fourth, *added = _of_steps(tuple(axes), tracks.frames, tracks.offsets).T
+    table, length = np.empty((len(tracks), 3 + len(OF_STEPS))), np.empty(len(tracks.frames))
+    in_parts(_of_steps, len(tracks), tuple(axes), tracks.frames, tracks.offsets, length, table)
+    mean, square, fourth, *added = table.T
     steps, diameter = spans(tracks), diameters(tracks, axes)
     ends = np.sum(axes[:, tracks.offsets[1:] - 1] ** 2, axis=0)  # the axes start at the origin
     escape = 0.2045 - 0.25117 * curve["rise"] * (steps + 1) / (diameter / 2) ** 2
@@ -73,13 +75,22 @@ def _columns(tracks: Tracks) -> dict[str, np.ndarray]:
     )
 
 
-@numba.njit(parallel=True, cache=True, error_model="numpy")
-def _of_steps(axes: tuple[np.ndarray, ...], frames: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Columns: ⟨s⟩, ⟨s²⟩, the fourth central moment on the first axis, and OF_STEPS."""
-    table, length = np.empty((len(offsets) - 1, 3 + len(OF_STEPS))), np.empty(len(frames))
-    for track in numba.prange(len(table)):
-        first, last = offsets[track], offsets[track + 1]
-        centre = axes[0][first:last].mean()
+@kernel
+def _of_steps(
+    begin: int,
+    end: int,
+    axes: tuple[np.ndarray, ...],
+    frames: np.ndarray,
+    offsets: np.ndarray,
+    length: np.ndarray,
+    table: np.ndarray,
+) -> None:
+    """Fill in the columns ⟨s⟩, ⟨s²⟩, the fourth central moment on the first axis, and OF_STEPS."""
+    for track in range(begin, end):
+        first, last, centre = offsets[track], offsets[track + 1], 0.0
+        for i in range(first, last):
+            centre += axes[0][i]
+        centre /= last - first
         fourth, slowest, run = (axes[0][first] - centre) ** 4, np.inf, 0
         count = total = squares = cosines = turns = 0.0
         for i in range(first + 1, last):
@@ -102,10 +113,9 @@ def _of_steps(axes: tuple[np.ndarray, ...], frames: np.ndarray, offsets: np.ndar
         row[0], row[1], row[2] = mean, squares / count, fourth / (last - first)
         row[3], row[4] = cosines / turns, np.sqrt(max(row[1] / mean**2 - 1, 0.0))
         row[5] = max(min(slowest, mean), mean / 100)  # so that it has a logarithm
-    return table
 
 
-@numba.njit(cache=True, inline="always")
+@kernel(inline="always")
 def _dot(axes: tuple[np.ndarray, ...], i: int, j: int) -> float:
     """Of the steps that end at two points."""
     total = 0.0
@@ -123,32 +133,40 @@ def curve_features(axes: np.ndarray, frames: np.ndarray, offsets: np.ndarray) ->
     while lags[-1] < np.diff(offsets).max():
         lags.append(lags[-1] + (1 if lags[-1] < EVERY_LAG else lags[-1] // 32))
     # As a tuple, the axes have a number that Numba knows, and it can vectorise over the points.
-    table = _all_tracks(tuple(axes), frames, offsets, np.array(lags))
+    table, grid = np.full((len(offsets) - 1, len(COLUMNS)), np.nan), np.array(lags)
+    in_parts(_all_tracks, len(table), tuple(axes), frames, offsets, grid, table)
     return dict(zip(COLUMNS, table.T, strict=True))
 
 
-@numba.njit(parallel=True, cache=True, error_model="numpy")
+@kernel
 def _all_tracks(
-    axes: tuple[np.ndarray, ...], frames: np.ndarray, offsets: np.ndarray, grid: np.ndarray
-) -> np.ndarray:
-    table = np.full((len(offsets) - 1, len(COLUMNS)), np.nan)
-    for track in numba.prange(len(table)):
-        _one_track(axes, frames, offsets[track], offsets[track + 1], grid, table[track])
-    return table
+    begin: int,
+    end: int,
+    axes: tuple[np.ndarray, ...],
+    frames: np.ndarray,
+    offsets: np.ndarray,
+    grid: np.ndarray,
+    table: np.ndarray,
+) -> None:
+    work = np.empty((3, len(grid)))
+    for track in range(begin, end):
+        _one_track(axes, frames, offsets[track], offsets[track + 1], grid, work, table[track])
 
 
-@numba.njit(cache=True, error_model="numpy")
+@kernel
 def _one_track(
     axes: tuple[np.ndarray, ...],
     frames: np.ndarray,
     first: int,
     last: int,
     grid: np.ndarray,
+    work: np.ndarray,
     row: np.ndarray,
 ) -> None:
     dims, top = len(axes), (last - first) // 2 - 1
-    size = np.searchsorted(grid, top) + 1
-    work = np.empty((3, size))
+    size = 1
+    while grid[size - 1] < top:
+        size += 1
     log_lag, log_msd, precision = work[0], work[1], work[2]
     count = seen = ratios = 0
     total = mean = gaussianity = ratio = before = rise = 0.0
@@ -180,7 +198,7 @@ def _one_track(
         row[4], row[5], row[6], row[7] = gaussianity / total, ratio / ratios, rise, mean / total
 
 
-@numba.njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _moments(
     axes: tuple[np.ndarray, ...], frames: np.ndarray, first: int, last: int, lag: int
 ) -> tuple[int, float, float]:
@@ -205,7 +223,7 @@ def _moments(
     return pairs, second, fourth
 
 
-@numba.njit(cache=True, error_model="numpy")
+@kernel
 def _line(x: np.ndarray, y: np.ndarray, precision: np.ndarray) -> tuple[float, float, float]:
     """The slope, intercept and χ² of a weighted least-squares line."""
     total = centre = level = xx = xy = yy = 0.0
@@ -231,29 +249,40 @@ def diameters(tracks: Tracks, axes: np.ndarray) -> np.ndarray:
     return result
 
 
-@numba.njit(parallel=True, cache=True)
 def _of_short(axes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    result = np.zeros(len(offsets) - 1)
-    for track in numba.prange(len(result)):
-        first, last = offsets[track], offsets[track + 1]
+    """The diameters of the tracks of up to SHORT points. The others have only a lower bound."""
+    low, high = (f.reduceat(axes, offsets[:-1], axis=1) for f in (np.minimum, np.maximum))
+    best, across = (high[0] - low[0]) ** 2, np.sum((high - low)[1:] ** 2, axis=0)
+    reach = np.sqrt(np.maximum(best - across, 0))  # a better pair is so far apart on the first axis
+    in_parts(_try_pairs, len(best), axes, offsets, high[0] - reach, low[0] + reach, best)
+    return np.sqrt(best)
+
+
+@kernel
+def _try_pairs(
+    begin: int,
+    end: int,
+    axes: np.ndarray,
+    offsets: np.ndarray,
+    below: np.ndarray,
+    above: np.ndarray,
+    best: np.ndarray,
+) -> None:
+    """Raise `best` to the squared distance of any point up to `below` and any from `above` on."""
+    upper = np.empty(SHORT, np.int64)
+    for track in range(begin, end):
+        first, last, count = offsets[track], offsets[track + 1], 0
         if last - first > SHORT:
             continue
-        long, across = axes[0, first:last], 0.0
-        low, high = long.min(), long.max()
-        for axis in range(1, len(axes)):
-            across += np.ptp(axes[axis, first:last]) ** 2
-        best = (high - low) ** 2
-        reach = np.sqrt(max(best - across, 0.0))  # a better pair is so far apart on the first axis
-        upper = first + np.flatnonzero(long >= low + reach)
+        for j in range(first, last):
+            upper[count] = j
+            count += axes[0, j] >= above[track]
         for i in range(first, last):
-            if axes[0, i] <= high - reach:
-                for j in upper:
-                    square = 0.0
-                    for axis in range(len(axes)):
-                        square += (axes[axis, i] - axes[axis, j]) ** 2
-                    best = max(best, square)
-        result[track] = np.sqrt(best)
-    return result
+            for k in range(count if axes[0, i] <= below[track] else 0):
+                square = 0.0
+                for axis in range(len(axes)):
+                    square += (axes[axis, i] - axes[axis, upper[k]]) ** 2
+                best[track] = max(best[track], square)
 
 
 def _rim(points: np.ndarray) -> np.ndarray:

@@ -31,6 +31,7 @@ from sptlab.stats.acquisition import Acquisition
 from sptlab.stats.hmm import Chain
 from sptlab.tracks import Source, Tracks
 
+MOST_EXAMPLES = 10_000  # of a class; more would not improve a linear classifier
 FILE = "model.safetensors"
 # How far a track may lie outside the training tracks: a factor for a size, else a difference.
 FAMILIAR = {"meanSL": 1.5, "N": 1.5, "persistence": 0.2}
@@ -112,6 +113,15 @@ class Recipe(Options):
         return values
 
 
+def _examples(labels: np.ndarray) -> np.ndarray:
+    """Which tracks to learn from: up to MOST_EXAMPLES of each class, evenly spaced."""
+    chosen = np.zeros(len(labels), bool)
+    for label in np.unique(labels):
+        rows = np.flatnonzero(labels == label)
+        chosen[rows[np.arange(MOST_EXAMPLES) * len(rows) // MOST_EXAMPLES]] = True
+    return chosen
+
+
 class FingerprintHeader(Options):
     """The metadata of a saved fingerprint."""
 
@@ -146,6 +156,10 @@ class Fingerprint:
 
         `states` are those of these tracks, if they have been fitted already.
         """
+        acquisition = Acquisition.of(measured.tracks)
+        if recipe.classifier == "logistic":
+            some = _examples(labels)
+            measured, labels = measured.select(some), labels[some]
         states = states or (StepStates.fit(measured.steps) if recipe.hmm else None)
         features = measured.features(states, recipe.added)
         arrays = {
@@ -173,7 +187,7 @@ class Fingerprint:
             recipe=recipe,
             classes=classes,
             used=list(scaled),
-            acquisition=Acquisition.of(measured.tracks),
+            acquisition=acquisition,
             seed=seed,
         )
         return cls(header, arrays)

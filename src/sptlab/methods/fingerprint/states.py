@@ -4,18 +4,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-import numba
 import numpy as np
 import pandas as pd
 
+from sptlab.kernels import kernel
 from sptlab.methods.fingerprint.features import RESCALED, track_features
+from sptlab.parallel import in_threads, progress
 from sptlab.stats.hmm import Chain, baum_welch
-from sptlab.stats.ragged import single_steps
+from sptlab.stats.ragged import blocks_of, single_steps
 from sptlab.tracks import Tracks
 
 STATES = 4
 MEMORY = 8  # the longest lag at which steps are correlated
-ROUGH = 30_000  # steps; a fit to so many leaves the fit to all of them little to do
+ROUGH = 30_000  # steps; a fit to so many leaves the fit to ENOUGH little to do
+ENOUGH = 100_000  # steps; they give the states to about 1%
 ITERATIONS = 200
 TOLERANCE = 1e-4  # nats a step
 NARROWEST = 0.02  # of the mean step; rounded positions would otherwise draw a state to one value
@@ -47,12 +49,18 @@ class StepStates:
     def fit(cls, steps: Tracks) -> Self:
         """Fit by Baum-Welch from the quartiles, so that no seed or order of tracks matters."""
         size = np.add.reduceat(steps.positions[:, 0], steps.offsets[:-1]) / steps.lengths
-        stride = max(min(len(steps.frames) // ROUGH, len(steps)), 1)
-        some = steps[np.argsort(np.argsort(size)) % stride == stride // 2]
+        rank = np.argsort(np.argsort(size))
+
+        def sample(count: int) -> Tracks:
+            """Tracks of all speeds, with from one to two times so many steps."""
+            stride = max(min(len(steps.frames) // count, len(steps)), 1)
+            return steps[rank % stride == stride // 2]
+
+        some = sample(ROUGH)
         parts = np.array_split(np.sort(np.tile(some.positions[:, 0], STATES)), STATES)
         mean = np.array([part.mean() for part in parts])
         model = cls(mean, np.full(STATES, mean.mean() / 2), Chain.sticky(STATES, 10))
-        return (model if some is steps else model.improved(some)).improved(steps)
+        return (model if some is steps else model.improved(some)).improved(sample(ENOUGH))
 
     def improved(
         self, steps: Tracks, iterations: int = ITERATIONS, tolerance: float = TOLERANCE
@@ -82,8 +90,11 @@ class StepStates:
 
     def path(self, steps: Tracks) -> np.ndarray:
         """The Viterbi path: the likeliest state of each step."""
-        lengths = np.ascontiguousarray(steps.positions[:, 0])
-        return self.chain.viterbi(_log_density(lengths, self.mean, self.sd), steps)
+        parts = (steps[rows] for rows in blocks_of(steps))
+        return np.concatenate([self.chain.viterbi(self._density(part), part) for part in parts])
+
+    def _density(self, steps: Tracks) -> np.ndarray:
+        return _log_density(steps.positions[:, 0], self.mean, self.sd)
 
     def features(self, steps: Tracks) -> dict[str, np.ndarray]:
         """Each track's share of steps in each state, and its mean dwell time in steps."""
@@ -97,18 +108,20 @@ class StepStates:
     def rescaled(self, tracks: Tracks, steps: Tracks) -> dict[str, np.ndarray]:
         """Correlations of the steps, each in units of its state's mean length. Otherwise a
         track's few fastest steps would decide them."""
-        density = _log_density(np.ascontiguousarray(steps.positions[:, 0]), self.mean, self.sd)
-        weight = self.chain.posterior(density[..., None], steps).by_stage[..., 0] @ (1 / self.mean)
+        posterior = self.chain.posterior(self._density(steps)[..., None], steps)
+        weight = posterior.by_stage[..., 0] @ (1 / self.mean)
         ends, moves = single_steps(tracks)
         axes = tuple(axis * weight for axis in moves.T)
-        table = _correlations(axes, tracks.run_length[ends], steps.offsets)
+        table = np.zeros((len(steps), len(RESCALED)))
+        _correlations(axes, tracks.run_length[ends], steps.offsets, table)
         return dict(zip(RESCALED, table.T, strict=True))
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
-def _correlations(axes: tuple[np.ndarray, ...], run: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """`run` counts the steps in a row up to each one."""
-    table = np.zeros((len(offsets) - 1, len(RESCALED)))
+@kernel
+def _correlations(
+    axes: tuple[np.ndarray, ...], run: np.ndarray, offsets: np.ndarray, table: np.ndarray
+) -> None:
+    """Fill in the RESCALED of each track. `run` counts the steps in a row up to each one."""
     for track in range(len(table)):
         first, last, power = offsets[track], offsets[track + 1], 0.0
         for lag in range(MEMORY + 1):
@@ -123,18 +136,18 @@ def _correlations(axes: tuple[np.ndarray, ...], run: np.ndarray, offsets: np.nda
             elif pairs:
                 table[track, min(lag - 1, 1)] += total / pairs / power / lag
         for axis in axes:
-            table[track, 2] += axis[first:last].sum() ** 2
+            total = 0.0
+            for i in range(first, last):
+                total += axis[i]
+            table[track, 2] += total * total
         table[track, 2] = np.sqrt(table[track, 2] / power / (last - first))
-    return table
 
 
-@numba.njit(cache=True, nogil=True)
 def _log_density(lengths: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> np.ndarray:
-    result, peak, precision = np.empty((len(lengths), STATES)), -np.log(sd), 0.5 / sd**2
-    for t in range(len(lengths)):
-        for k in range(STATES):
-            result[t, k] = peak[k] - precision[k] * (lengths[t] - mean[k]) ** 2
-    return result
+    """That of each step in each state, (steps, STATES), as a polynomial in the step's length."""
+    precision = 0.5 / sd**2
+    terms = np.stack([-np.log(sd) - precision * mean**2, 2 * precision * mean, -precision])
+    return np.stack([np.ones_like(lengths), lengths, lengths**2]).T @ terms
 
 
 @dataclass(frozen=True)
@@ -169,5 +182,11 @@ class MeasuredTracks:
         """All features, including those of the hidden Markov model if one is given."""
         if states is None:
             return self.own
-        rescaled = states.rescaled(self.tracks, self.steps) if added else {}
-        return self.own.assign(**states.features(self.steps), **rescaled)
+
+        def of_block(rows: slice) -> pd.DataFrame:
+            tracks, steps = self.tracks[rows], self.steps[rows]
+            rescaled = states.rescaled(tracks, steps) if added else {}
+            return pd.DataFrame(states.features(steps) | rescaled)
+
+        blocks = in_threads(of_block, progress(blocks_of(self.steps), "states"))
+        return self.own.assign(**dict(pd.concat(blocks).set_axis(self.own.index).items()))
