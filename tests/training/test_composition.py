@@ -191,3 +191,74 @@ def test_an_estimate_with_a_spare_axis_is_refused_before_training(lab):
     with pytest.raises(SptlabError, match=r"shape \(N, 1\)"):
         sptlab.train("model=likelihood", "model.function._target_=column.guess", "out=run")
     assert not Path("run").exists()
+
+
+STATE_MODEL = """
+import numpy as np
+
+class Halves:
+    estimates = {"state": "point"}
+
+    def __init__(self, classes):
+        self.classes = classes
+
+    def fit(self, data, *_):
+        if self.classes:  # it learns from the same numbers that it is scored by
+            assert set(data.batch(0, 0, 0, "cpu")["state"].unique().tolist()) == {0, 2}
+            assert set(data.training.channels["state"]) == {0, 2}
+
+    def load(self, _): ...
+
+    def predict(self, tracks):
+        return {"state": np.where(tracks.frames < 10, 2, 0)}
+"""
+
+
+@pytest.mark.parametrize(
+    ("classes", "states", "f1"),
+    [
+        ("{}", ["a", "b"], 1),  # found unaided, so any numbering is right
+        ("{state: [slow, medium, fast]}", ["fast", "slow"], 1),
+        ("{state: [slow, medium, fast]}", [2, 0], 1),
+        ("{state: [slow, medium, fast]}", ["slow", "fast"], 0),
+    ],
+)
+def test_states_are_scored_by_what_their_numbers_mean(lab, walks, classes, states, f1):
+    config = f"_target_: halves.Halves\nclasses: {classes}"
+    lab({"halves.py": STATE_MODEL, "model/halves.yaml": config})
+    table = walks([20] * 10)
+    table.assign(state=np.where(table["frame"] < 10, *states)).to_csv("a.csv", index=False)
+    run = sptlab.train("model=halves", "data=recorded", "data.path=a.csv", "evaluator=f1")
+    assert run.metrics["f1"] == sptlab.evaluate(run).metrics["f1"] == f1
+
+
+def test_an_estimate_of_nan_is_in_no_class(lab):
+    lab({"lost.py": "def guess(tracks):\n    return {'hurst': tracks.lengths * float('nan')}\n"})
+    choices = ("model.function._target_=lost.guess", "evaluator=f1", *SIZES)
+    metrics = sptlab.train("model=likelihood", *choices).metrics
+    assert metrics["f1"] == metrics["accuracy"] == 0
+
+
+@pytest.mark.integration
+def test_an_analysis_refuses_a_network_whose_h_is_all_out_of_range(lab, walks):
+    module = """
+import pytorch_lightning as pl, torch
+
+class High(pl.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.level = torch.nn.Parameter(torch.tensor(2.0))
+
+    def forward(self, batch):
+        return self.level + batch["positions"].std((1, 2))
+
+    def training_step(self, batch, index):
+        return self(batch).mean()
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), 0.01)
+"""
+    lab({"high.py": module, "model/high.yaml": "_target_: high.High"})
+    run = sptlab.train("model=high", *SHORT, *SIZES)
+    with pytest.raises(SptlabError, match="no H between 0 and 1"):
+        sptlab.analyze("hurst", walks([40] * 5), weights=run.path, exposure=0, localization_error=0)

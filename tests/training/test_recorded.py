@@ -10,6 +10,7 @@ from sptlab import SptlabError
 from sptlab.evaluation.base import Need
 from sptlab.simulate.batch import Target
 from sptlab.training.config import build, compose
+from sptlab.training.task import assemble
 
 
 @pytest.fixture
@@ -85,3 +86,36 @@ def test_mistakes_leave_no_folder(movies, override, message):
     with pytest.raises(SptlabError, match=message):
         sptlab.train("hurst", *movies, override, "out=run")
     assert not Path("run").exists()
+
+
+@pytest.mark.integration
+@pytest.mark.usefixtures("no_figures")
+@pytest.mark.parametrize("unit", ["track", "file"])
+def test_a_run_is_never_tested_on_its_training_tracks(walks, unit, monkeypatch):
+    """Longer windows rule out some tracks, and a new file brings others."""
+    for i in range(9):
+        table = walks(np.arange(17, 37) + 10 * (i % 2), seed=i).assign(hurst=0.5)
+        Path("movies").mkdir(exist_ok=True)
+        table.to_csv(f"movies/{i + 1}.csv" if i else "later.csv", index=False)
+    used = []
+
+    def spy(*given, **named):
+        task = assemble(*given, **named)
+        first = task.data.tracks.positions[task.data.tracks.offsets[task.data.tracks.owner], 0]
+        used.append({name: set(first[s.starts]) for name, s in task.data.sets.items()})
+        return task
+
+    monkeypatch.setattr("sptlab.training.run.assemble", spy)
+    choices = ("data=recorded", "data.path=movies", f"data.split_by={unit}", "trainer.max_steps=2")
+    run = sptlab.train("hurst", *choices, "baselines.likelihood=null")
+    Path("later.csv").rename("movies/0.csv")
+    sptlab.evaluate(run, "data.steps=30")
+    tuned = sptlab.train(f"init={run.path}", "data.steps=25")
+    sptlab.evaluate(tuned)
+    first, *later = used
+    for sets in later:
+        assert sets["test"] and not sets["test"] & (first["training"] | first["validation"])
+        assert not sets["training"] & first["test"]
+    assert later[2] == later[1]
+    sptlab.evaluate(run, "data.test_share=1")
+    assert used[-1]["test"] > first["training"]

@@ -9,10 +9,12 @@ from sklearn.metrics import f1_score
 
 from sptlab.errors import SptlabError
 from sptlab.evaluation.base import TargetEvaluator
+from sptlab.evaluation.metrics import matched
 from sptlab.nn.base import Prediction
 from sptlab.report.confusion import confusion_of
 from sptlab.report.figures import Plot
 from sptlab.simulate.batch import Per, Target
+from sptlab.stats.segments import NO_STATE
 from sptlab.tracks import Tracks
 
 
@@ -28,13 +30,16 @@ class ClassificationEvaluator(TargetEvaluator):
     names: tuple[str, ...] = ()
     """Of the classes 0, 1, ... in the figures; by default the data set's."""
 
+    match: bool = False  # `for_task` sets it where the model numbers the classes in its own way
+
     def for_task(self, outputs: Mapping[str, Per], truth: Mapping[str, Target]) -> Self:
         chosen = super().for_task(outputs, truth)
         name = str(chosen.target)
         if name not in truth:
             return chosen  # which is refused for that
         if classes := truth[name].classes:
-            return chosen.model_copy(update={"thresholds": [], "names": self.names or classes})
+            own = {"names": self.names or classes, "match": truth[name].is_found_unaided}
+            return chosen.model_copy(update={"thresholds": [], **own})
         thresholds = (
             self.default_thresholds.get(name) if self.thresholds is None else self.thresholds
         )
@@ -47,8 +52,9 @@ class ClassificationEvaluator(TargetEvaluator):
 
     def score(self, prediction: Prediction, truth: list[Tracks]) -> dict[str, float]:
         true, predicted = self._classes(prediction, truth)
+        classes = np.union1d(true, predicted[predicted != NO_STATE])
         return {
-            "f1": float(f1_score(true, predicted, average="macro")),
+            "f1": float(f1_score(true, predicted, labels=classes, average="macro")),
             "accuracy": float(np.mean(true == predicted)),
         }
 
@@ -57,15 +63,21 @@ class ClassificationEvaluator(TargetEvaluator):
         return {"confusion": confusion_of(true, predicted, self._name_of, str(self.target))}
 
     def _name_of(self, index: int) -> str:
+        if index == NO_STATE and (self.thresholds or self.names):
+            return "none"
         if self.thresholds:
             edges = ["-∞", *sorted(self.thresholds), "∞"]
             return f"{edges[index]} to {edges[index + 1]}"
         return self.names[index] if 0 <= index < len(self.names) else str(index)
 
     def _classes(self, prediction: Prediction, truth: list[Tracks]) -> list[np.ndarray]:
-        values = [self.true_values(truth), self.estimates(prediction)]
+        """The true and the predicted classes. An estimate of NaN is in none, and so is wrong."""
+        true, estimate = self.true_values(truth), self.estimates(prediction)
+        values = [true, np.nan_to_num(estimate)]
         if self.thresholds:
-            return [np.digitize(v, sorted(self.thresholds)) for v in values]
-        if any((v % 1).any() for v in values):
+            values = [np.digitize(v, sorted(self.thresholds)) for v in values]
+        elif any((v % 1).any() for v in values):
             raise SptlabError(f"{self.target!r} is no class: give evaluator.thresholds=[...].")
-        return [v.astype(int) for v in values]
+        true, predicted = (v.astype(int) for v in values)
+        predicted[np.isnan(estimate)] = NO_STATE
+        return [true, matched(true, predicted) if self.match else predicted]

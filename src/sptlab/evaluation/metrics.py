@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from sptlab.stats.segments import NO_STATE
+
 
 def mae(estimate: np.ndarray, truth: np.ndarray) -> float:
     """The mean absolute error."""
@@ -30,6 +32,21 @@ def macro_f1(confusion: np.ndarray) -> float:
     """The mean F1 score of a confusion matrix, over the classes that have tracks."""
     true, predicted = confusion.sum(axis=1), confusion.sum(axis=0)
     return float(np.mean(2 * np.diag(confusion)[true > 0] / (true + predicted)[true > 0]))
+
+
+def matched(true: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """Each state as the class that it stands for at the best macro F1; a spare one, NO_STATE."""
+    from scipy.optimize import linear_sum_assignment
+    from sklearn.metrics.cluster import contingency_matrix
+
+    classes, (names, index) = np.unique(true), np.unique(states, return_inverse=True)
+    table = contingency_matrix(true, states)
+    f1 = 2 * table / (table.sum(axis=0) + table.sum(axis=1, keepdims=True))
+    real = np.flatnonzero(names != NO_STATE)
+    rows, columns = linear_sum_assignment(f1[:, real], maximize=True)
+    meaning = np.full(len(names), NO_STATE)
+    meaning[real[columns]] = classes[rows]
+    return meaning[index]
 
 
 def autocorrelation_errors(estimate: np.ndarray, truth: np.ndarray) -> tuple[float, float]:

@@ -20,6 +20,7 @@ class Target:
 
     per: Per = "track"
     classes: tuple[str, ...] | None = None
+    is_found_unaided: bool = False  # by the model, whose numbers for the classes are then its own
 
 
 @dataclass(frozen=True)

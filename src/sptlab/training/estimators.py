@@ -27,6 +27,7 @@ class Estimator(Protocol):
     """Whatever a run scores. It may also have any of these, which are read before training:
 
     - `targets`: the names of the true values that it learns from.
+    - `classes`: for an output that is a class, the names of its numbers, if those are fixed.
     - `lengths`: the `Lengths` that recorded tracks are cut to; by default they stay whole.
     - `adapt(data)`: makes the choices that depend on the data set.
     - `check(data)`: refuses a data set that it cannot learn from.

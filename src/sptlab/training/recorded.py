@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from sptlab.simulate.batch import Batch, Domain, Lengths, Target, windows
 from sptlab.simulate.camera import EXPOSURE, NOISE
 from sptlab.tracks import Tracks
 from sptlab.training.data import MEASURED
+from sptlab.training.split import SETS, deal, load_split, save_split
 
 NUMBERS = ("hurst", "alpha", "k", "anomalous", *MEASURED)  # text in these columns is a mistake
 CLASSES = ("label", "state")  # numbers in these are the names of classes
@@ -76,6 +78,11 @@ class RecordedData(Options):
     # These are set for the model and the evaluator, by the methods below.
     fewest_steps: PositiveInt = 2  # of a whole track
     optional: dict[str, str] = Field(default_factory=dict)  # like `targets`, but may hold NaN
+    split_of: Path | None = None  # a run whose tracks keep their sets
+
+    def split_as(self, run: Path) -> Self:
+        """The data set with each track in the set that it had in a run."""
+        return self._changed(split_of=run)
 
     def with_required(self, names: Iterable[str]) -> Self:
         """The data set with these true values too. Points that lack one are left out."""
@@ -189,14 +196,26 @@ class RecordedData(Options):
             raise SptlabError(f"No track has {fewest} steps in a row with their targets.{mend}")
         owner = self.tracks.owner[usable.starts]
         group = owner if self.split_by == "track" else self.tracks.source[owner]
-        groups = np.random.default_rng(0).permutation(np.unique(group))  # whatever the run's seed
-        test, validation = (
-            max(round(share * len(groups)), share > 0)
-            for share in (self.test_share, self.validation_share)
-        )
-        dealt = np.split(groups, [test, test + validation])
-        names = "test", "validation", "training"
-        return {name: usable[np.isin(group, own)] for name, own in zip(names, dealt, strict=True)}
+        kept = self._kept_sets
+        if self.split_by == "file":  # also the tracks that the run could not use
+            kept = pd.Series(kept).groupby(self.tracks.source).transform("max").to_numpy()
+        dealt = deal(group, kept[owner], (self.test_share, self.validation_share))
+        return {name: usable[dealt == index] for index, name in enumerate(SETS)}
+
+    @property
+    def _split_settings(self) -> dict[str, Any]:
+        return self.model_dump(include={"split_by", "validation_share", "test_share"})
+
+    @cached_property
+    def _kept_sets(self) -> np.ndarray:
+        return load_split(self.split_of, self.tracks, self._split_settings)
+
+    def save_split(self, folder: Path) -> None:
+        """Record which set each track is in, for the runs that build on this one."""
+        sets = self._kept_sets.copy()
+        for index, name in enumerate(SETS):
+            sets[self.tracks.owner[self.sets[name].starts]] = index
+        save_split(folder, self.tracks, sets, self._split_settings)
 
     @cached_property
     def domain(self) -> Domain:

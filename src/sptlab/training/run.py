@@ -22,6 +22,7 @@ from sptlab.report.figures import Plot, save_figures
 from sptlab.report.folder import config_text, run_folder, write_json
 from sptlab.report.page import write_page
 from sptlab.report.tables import print_table
+from sptlab.training import split
 from sptlab.training.checkpoints import CHECKPOINT
 from sptlab.training.config import Config, build
 from sptlab.training.estimators import predict, validation_scores
@@ -55,10 +56,10 @@ def execute(
     device = trained.device if trained else _device_of(config)
     with own_random_state(), using_device(device), ExitStack() as last:
         if trained:
-            task = assemble(config, trained.folder, trained.classes)
+            task = assemble(config, trained.folder, trained.classes, split_of=trained.folder)
             facts: dict[str, Any] = {"weights": str(trained.folder.resolve())}
         else:
-            task, facts = assemble(config), {}
+            task, facts = assemble(config, split_of=_builds_on(config, folder)), {}
             context = fit_context(config, folder, task)
         loggers = build_loggers(config["logger"], folder)
         facts |= {"device": current_device()} | ({"classes": task.classes} if task.classes else {})
@@ -66,6 +67,8 @@ def execute(
             # The loggers end last, so that a slow upload cannot keep a run from being finished.
             loggers = last.enter_context(opened(loggers, folder, config))
             if not trained:
+                if hasattr(task.data, "save_split"):
+                    task.data.save_split(folder)
                 record |= _fit(task, replace(context, loggers=[*loggers, *watchers]))
             predictions = _predictions(task)
             table, metrics = _scores(task, predictions)
@@ -121,6 +124,20 @@ def fit_context(config: Config, folder: Path, task: Task) -> FitContext:
     return context
 
 
+def _builds_on(config: Config, folder: Path) -> Path | None:
+    """The run whose split of recorded tracks holds: this one if it goes on, or else its `init`."""
+    if (folder / split.FILE).exists():
+        return folder
+    init = config.get("init")
+    return _weights_folder(init) if init and Path(init).exists() else None
+
+
+def _weights_folder(given: str) -> Path:
+    """A run's folder or, for an evaluation, that of the run which it scored."""
+    folder = run_folder(given)
+    return Path(read_record(folder).get("weights", folder))
+
+
 def _device_of(config: Config) -> str:
     """The device that training takes, and on which the scores are then taken too."""
     trainer = FitContext(MODEL, Path(), config["seed"], config["trainer"], []).trainer()
@@ -144,8 +161,7 @@ def _build_callback(name: str, node: Any, evaluator: Evaluator) -> pl.Callback:
 
 def _init_folder(given: str, task: Task) -> Path:
     """The folder that holds the weights of `init=`, once they are known to fit the model."""
-    folder = run_folder(given)
-    folder = Path(read_record(folder).get("weights", folder))
+    folder = _weights_folder(given)
     if not (folder / store.FILE).exists():
         raise SptlabError(f"init={given} has no weights. Name a finished training of a network.")
     model = task.estimators[MODEL]

@@ -16,7 +16,7 @@ import torch
 from sptlab.errors import SptlabError
 from sptlab.evaluation.base import Evaluator
 from sptlab.evaluation.several import SeveralEvaluators
-from sptlab.simulate.batch import Lengths, Per, Target
+from sptlab.simulate.batch import Batch, Lengths, Per, Target
 from sptlab.tracks import Tracks
 from sptlab.training.config import Config, build
 from sptlab.training.data import DeclaredData
@@ -39,14 +39,21 @@ class Task:
 
 
 def assemble(
-    config: Config, trained: Path | None = None, classes: Classes | None = None, data: Any = None
+    config: Config,
+    trained: Path | None = None,
+    classes: Classes | None = None,
+    data: Any = None,
+    split_of: Path | None = None,
 ) -> Task:
     """Build and check a config's parts.
 
     With `trained`, the estimators take that run's weights, and `classes` are those that it learnt.
-    `data` is the config's data set, if it has been built before.
+    `data` is the config's data set, if it has been built before. Recorded tracks keep the sets
+    that they had in the run `split_of`.
     """
     data = data or build(config["data"], "data")
+    if split_of and isinstance(data, RecordedData):
+        data = data.split_as(split_of)
     evaluator = build_evaluator(config["evaluator"])
     estimators = {
         name: build_estimator(node, name, config["seed"], trained)
@@ -57,8 +64,8 @@ def assemble(
     outputs = _outputs_of(model, MODEL, data, bool(trained))
     if isinstance(data, RecordedData):
         data = data.with_optional([*(outputs or ())])
-    known = {name: Target("track", tuple(names)) for name, names in (classes or {}).items()}
-    evaluator = evaluator.for_task(outputs or {}, _with_classes(data.truth, known))
+    classes = {**getattr(model, "classes", {}), **(classes or {})}
+    evaluator = evaluator.for_task(outputs or {}, _as_numbered(data.truth, classes, model))
     if isinstance(data, RecordedData):
         data = data.for_needs(evaluator.needs, () if trained else getattr(model, "targets", ()))
     _require_truth(evaluator, data)
@@ -207,11 +214,14 @@ def _add_baseline(task: Task, name: str, baseline: Any, trained: bool) -> None:
         task.estimators[name] = baseline
 
 
-def _with_classes(truth: Mapping[str, Target], known: Mapping[str, Target]) -> dict[str, Target]:
-    return {
-        name: replace(target, classes=known[name].classes) if name in known else target
-        for name, target in truth.items()
-    }
+def _as_numbered(truth: Mapping[str, Target], classes: Classes, model: Any) -> dict[str, Target]:
+    """The targets with the model's own classes. States that it finds unaided have no names."""
+    numbered = dict(truth)
+    for name in truth.keys() & classes.keys():
+        numbered[name] = replace(truth[name], classes=tuple(classes[name]))
+    if "state" in truth and "state" not in (*classes, *getattr(model, "targets", ())):
+        numbered["state"] = replace(truth["state"], is_found_unaided=True)
+    return numbered
 
 
 def _learnt_classes(model: Any, data: DeclaredData) -> Classes:
@@ -220,15 +230,29 @@ def _learnt_classes(model: Any, data: DeclaredData) -> Classes:
 
 
 class _Renumbered:
-    """A data set whose fixed sets have their classes numbered as a trained model's."""
+    """A data set with its classes numbered as a model's."""
 
-    def __init__(self, data: DeclaredData, numbers: Mapping[str, np.ndarray]) -> None:
-        def renumbered(part: Tracks) -> Tracks:
-            new = {name: new[part.channels[name].astype(int)] for name, new in numbers.items()}
-            return replace(part, channels={**part.channels, **new})
+    def __init__(self, data: Any, numbers: Mapping[str, np.ndarray]) -> None:
+        self.data, self.numbers = data, numbers
+        self.validation = [self._tracks(part) for part in data.validation]
+        self.test = [self._tracks(part) for part in data.test]
 
-        self.validation = [renumbered(part) for part in data.validation]
-        self.test = [renumbered(part) for part in data.test]
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "data"), name)
+
+    @property
+    def training(self) -> Tracks:
+        return self._tracks(self.data.training)
+
+    def batch(self, *key: Any, **named: Any) -> Batch:
+        batch = self.data.batch(*key, **named)
+        for name, new in self.numbers.items():
+            batch[name] = batch[name].new_tensor(new)[batch[name].long()]
+        return batch
+
+    def _tracks(self, part: Tracks) -> Tracks:
+        new = {name: new[part.channels[name].astype(int)] for name, new in self.numbers.items()}
+        return replace(part, channels={**part.channels, **new})
 
 
 def _renumbered(data: DeclaredData, classes: Classes) -> Any:

@@ -103,6 +103,9 @@ class WindowEstimator:
             told = replace(tracks, channels=channels)
             each.append(self.weights.network.estimate_windows(told, starts, self.steps))
         mean = {name: np.mean([one[name] for one in each], axis=0) for name in each[0]}
+        if not np.any(np.abs(mean["hurst"] - 0.5) <= 0.5) and len(starts) > 1:
+            raise SptlabError("The network of weights= gives no H between 0 and 1. Train it anew.")
+        mean["hurst"] = mean["hurst"].clip(0, 1)  # a user's network may overshoot at the ends
         hurst, spread = mean["hurst"], Z * np.std([one["hurst"] for one in each], axis=0)
         if "tandem/hurst" in mean:
             mean["hurst_tandem"] = mean.pop("tandem/hurst")

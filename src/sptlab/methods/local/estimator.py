@@ -1,6 +1,9 @@
 """The model of `experiment=local`."""
 
+from typing import ClassVar
+
 from sptlab.errors import SptlabError
+from sptlab.methods.local.labels import STATES
 from sptlab.methods.local.network import LocalNetwork
 from sptlab.methods.local.reading import read
 from sptlab.methods.local.segments import per_point, segment
@@ -15,6 +18,7 @@ class LocalEstimator(NetworkEstimator):
     """Trains a `LocalNetwork`, and labels an experiment without being told its camera."""
 
     network: LocalNetwork
+    classes: ClassVar[dict[str, list[str]]] = {"state": list(STATES)}
 
     def adapt(self, data: DeclaredData) -> None:
         if self.seen is None and isinstance(data, RecordedData):

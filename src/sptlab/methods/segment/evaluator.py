@@ -8,30 +8,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
-from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import f1_score
-from sklearn.metrics.cluster import contingency_matrix
 
 from sptlab.evaluation.base import Evaluator, Need, column
 from sptlab.evaluation.denoising import DenoisingEvaluator
-from sptlab.evaluation.metrics import rmse
+from sptlab.evaluation.metrics import matched, rmse
 from sptlab.nn.base import Prediction
 from sptlab.report.confusion import confusion_of
 from sptlab.report.figures import Plot
 from sptlab.stats.segments import NO_STATE
 from sptlab.tracks import Tracks
-
-
-def matched(true: np.ndarray, states: np.ndarray) -> np.ndarray:
-    """Each state as the class that it stands for at the best macro F1; a spare one, NO_STATE."""
-    classes, (names, index) = np.unique(true), np.unique(states, return_inverse=True)
-    table = contingency_matrix(true, states)
-    f1 = 2 * table / (table.sum(axis=0) + table.sum(axis=1, keepdims=True))
-    real = np.flatnonzero(names != NO_STATE)
-    rows, columns = linear_sum_assignment(f1[:, real], maximize=True)
-    meaning = np.full(len(names), NO_STATE)
-    meaning[real[columns]] = classes[rows]
-    return meaning[index]
 
 
 def best_split(first: np.ndarray, second: np.ndarray) -> float:
