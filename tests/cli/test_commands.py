@@ -88,8 +88,8 @@ def test_a_note_on_every_file_does_not_bury_the_others(capsys):
         Path(f"{number}.csv").write_text("x\n0.5\n1.5\n")
     assert main(["inspect", "."]) == 0
     shown = capsys.readouterr().out
-    assert shown.count("no frame or time column") == 10
-    assert "2 more notes" in shown and "Give dt=" in shown
+    assert shown.count("no frame or time column") == 1
+    assert "Each of the 12 files" in shown and "Give dt=" in shown
 
 
 def test_hydras_flags(capsys):

@@ -5,12 +5,14 @@ A method is a package. Its `settings` module holds `Settings`, and is quick to i
 """
 
 from collections.abc import Sequence
+from contextlib import chdir
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
 from typing import Any
 
+from sptlab.analysis.again import Rerun, input_record, is_config
 from sptlab.analysis.conditions import Conditions
 from sptlab.analysis.result import Result
 from sptlab.analysis.samples import SampleSheet
@@ -31,18 +33,30 @@ def settings_of(method: str) -> type[CommonSettings]:
     return import_module(f"sptlab.methods.{method}.settings").Settings
 
 
-def analyze(method: str, *sources: Any, **options: Any) -> Result:
+def analyze(method: str | Path, *sources: Any, **options: Any) -> Result:
     """Apply the method of this name, as `sptlab analyze` does.
 
     Parameters
     ----------
-    method : str
-        Its name, such as `"msd"`.
+    method : str or Path
+        Its name, such as `"msd"`. Or the `config.yaml` of a saved analysis, to run that again; any
+        sources and options then take the place of its own.
     *sources : Any
         Tracks, or whatever `sptlab.read` takes.
     **options : Any
         Those of the method and those of reading. With `out`, the result is saved there too.
     """
+    if not is_config(method):
+        return _analyze(str(method), sources, options)
+    again = Rerun.load(Path(method), sources, options)
+    with chdir(again.directory):
+        return _analyze(again.method, again.sources, again.options, again.files)
+
+
+def _analyze(
+    method: str, sources: Sequence[Any], options: dict[str, Any], expected: list[str] | None = None
+) -> Result:
+    """`expected` are the files that an earlier run of this analysis found."""
     from sptlab.analysis.compare import with_conditions  # Numba, which `inspect` does without
 
     kind = settings_of(method)
@@ -54,6 +68,7 @@ def analyze(method: str, *sources: Any, **options: Any) -> Result:
         settings = settings.model_copy(update={"weights": run_folder(weights)})
     if settings.out:
         require_unused(settings.out)
+    sources = [part for s in sources for part in (s if isinstance(s, list | tuple) else [s])]
     tracks = _tracks_of(sources, reading, settings.samples)
     conditions = Conditions.of(tracks, settings)
 
@@ -71,7 +86,10 @@ def analyze(method: str, *sources: Any, **options: Any) -> Result:
             conditions,
             lambda part: run(part, settings.for_one_movie()),
         )
-    config = {"method": method, "files": [source.name for source in tracks.sources]}
+    files = [source.name for source in tracks.sources]
+    if expected is not None and (changed := sorted(set(files) ^ set(expected))):
+        survey.notes.insert(0, f"The files are not those of the first run: see {changed[0]}.")
+    config = {"method": method, "files": files} | input_record(sources)
     config |= ReadOptions.parse(reading).model_dump(mode="json", exclude_defaults=True)
     result = Result.of(survey, findings, config | settings.model_dump(mode="json", exclude={"out"}))
     if settings.out:
@@ -79,9 +97,8 @@ def analyze(method: str, *sources: Any, **options: Any) -> Result:
     return result
 
 
-def _tracks_of(sources: Sequence[Any], reading: dict[str, Any], samples: Path | None) -> Tracks:
+def _tracks_of(parts: Sequence[Any], reading: dict[str, Any], samples: Path | None) -> Tracks:
     """Read the sources or, if they are Tracks already, join them. Each is then an origin."""
-    parts = [part for s in sources for part in (s if isinstance(s, list | tuple) else [s])]
     if not parts or not all(isinstance(part, Tracks) for part in parts):
         return SampleSheet.load(samples).read(parts, reading) if samples else read(parts, **reading)
     if samples:

@@ -93,35 +93,29 @@ class ModelCheck:
 
     def notes(self, file: str) -> list[str]:
         """What the user should know, if anything."""
-        found = []
+        exponent = "Its interval is widened to hold this."
+        if not self.fits:
+            exponent = "No one exponent describes these tracks."
+        exponent += " `sptlab analyze anomalous` considers other kinds of motion."
+        departs, found = f"{file}: the motion departs from fractional Brownian motion", []
         if self.ageing.exceeds(SHIFTED):
-            way = "shrink" if self.ageing.value < 0 else "grow"
             found.append(
-                f"steps {way} as the tracks age, so the exponent of the ensemble MSD differs from "
-                f"that of the time average by {self.ageing.value:+.2f}"
+                f"{departs}, as steps {'shrink' if self.ageing.value < 0 else 'grow'} with a "
+                f"track's age. That shifts the exponent by {self.ageing.value:+.2f}. {exponent}"
             )
         if self.long_lags.exceeds(SHIFTED):
-            found.append(
-                f"the MSD's exponent at long lags differs from the model's by "
-                f"{self.long_lags.value:+.2f}"
-            )
-        exponent_is_affected = bool(found)
+            shift = self.long_lags.value
+            found.append(f"{departs} at long lags, by {shift:+.2f} in the exponent. {exponent}")
+        narrow = "The intervals of single tracks may be too narrow."
         if self.tails.exceeds(HEAVY_TAILS):
-            found.append(f"long steps are {'more' if self.tails.value > 0 else 'less'} common")
+            tails = f"long steps are {'more' if self.tails.value > 0 else 'less'} common"
+            states = " If particles change speed, try `sptlab analyze populations` or `segment`."
+            found.append(f"{departs}, as {tails}. {narrow}" + states * int(self.tails.value > 0))
         if self.correlation.exceeds(CORRELATED):
-            found.append(f"the correlation of steps is off by {self.correlation.value:+.2f}")
-        if not found:
-            return []
-        if not self.fits:
-            outcome = "No one exponent describes these tracks, so none is given for them together."
-        elif exponent_is_affected:
-            outcome = "The exponent's interval is widened to hold this."
-        else:
-            outcome = "The intervals of single tracks may be too narrow."
-        return [
-            f"{file} departs from fractional Brownian motion: {'; '.join(found)}. {outcome} "
-            "`sptlab analyze anomalous` considers other kinds of motion."
-        ]
+            found.append(
+                f"{departs} by {self.correlation.value:+.2f} in step correlation. {narrow}"
+            )
+        return found
 
     def plots(self, file: str = "") -> dict[str, Plot]:
         """The step correlation and distribution beside the model's, and the two averages."""

@@ -21,6 +21,7 @@ from sptlab.analysis.survey import Survey
 from sptlab.errors import SptlabError
 from sptlab.parallel import progress
 from sptlab.report.figures import Plot, plain
+from sptlab.report.notes import Remark
 from sptlab.stats.intervals import interval_columns, interval_names
 from sptlab.stats.msd import pooled_msd
 from sptlab.tracks import Tracks
@@ -65,12 +66,15 @@ def with_conditions(
         "conditions": f"Conditions: the means over their {conditions.unit}s",
         "comparisons": f"Differences between conditions, b less a, over {conditions.unit}s",
     }
-    plots = _plots(survey, groups, tables, quantities, findings.per_track)
+    secondary = {e.name for e in findings.estimates if e.secondary}
+    secondary.add("drift_speed")
+    drawn = {name: unit for name, unit in quantities.items() if name not in secondary}
+    plots = _plots(survey, groups, tables, drawn, findings.per_track)
     return replace(
         findings,
         tables=findings.tables | tables,
         shown=shown | findings.shown,
-        plots=findings.plots | plots,
+        plots=plots | findings.plots,
     )
 
 
@@ -185,8 +189,10 @@ def holm(p_values: pd.Series) -> pd.Series:
 def _notes(table: pd.DataFrame, conditions: Conditions) -> list[str]:
     unit = conditions.unit
     notes = [
-        f"There are {len(conditions.names)} conditions. The headline is of all tracks together; "
-        "conditions.csv has each condition, and comparisons.csv their differences."
+        Remark(
+            f"There are {len(conditions.names)} conditions. The headline is of all tracks "
+            "together; conditions.csv has each condition, and comparisons.csv their differences."
+        )
     ]
     counts = table.set_index("condition")[f"n_{unit}s"].reindex(conditions.names, fill_value=0)
     if counts.min() < 2:
@@ -201,7 +207,9 @@ def _notes(table: pd.DataFrame, conditions: Conditions) -> list[str]:
             "difference. Give three or more of each condition."
         )
     if unlabelled := np.sum(conditions.labels == UNKNOWN):
-        notes.append(f"{unlabelled} tracks have no single label, and belong to no condition.")
+        notes.append(
+            Remark(f"{unlabelled} tracks have no single label, and belong to no condition.")
+        )
     return notes
 
 
@@ -216,14 +224,16 @@ def _plots(
     varying = [name for name in units if tables["movies"][name].nunique() > 1]
     for name in varying[:MOST_FIGURES]:
         label = f"{name} ({units[name]})" if units[name] else name
+        scale = "log" if is_diffusivity(name) and tables["movies"][name].min() > 0 else "linear"
         plots[f"conditions_{name}"] = Plot(
             f"{name} of each movie (dots), and each condition's mean with its 90% interval.",
-            partial(_draw_dots, tables["movies"], tables["conditions"], name, label),
+            partial(_draw_dots, tables["movies"], tables["conditions"], name, label, scale),
         )
         if name in per_track and np.isfinite(per_track[name]).any():
+            each = per_track[name], per_track["condition"]
             plots[f"conditions_{name}_tracks"] = Plot(
                 f"The distribution of {name} over the tracks of each condition.",
-                partial(_draw_distributions, per_track[name], per_track["condition"], names, label),
+                partial(_draw_distributions, *each, names, label, scale),
             )
     if survey.tracks.times is None:
         plots["conditions_msd"] = Plot(
@@ -233,8 +243,13 @@ def _plots(
     return plots
 
 
+def is_diffusivity(name: str) -> bool:
+    """Whether a quantity is a D or K, such as `D_0`. They span decades, and get a log axis."""
+    return name.split("_")[0] in ("D", "K")
+
+
 def _draw_dots(
-    movies: pd.DataFrame, means: pd.DataFrame, name: str, label: str, ax: "Axes"
+    movies: pd.DataFrame, means: pd.DataFrame, name: str, label: str, scale: str, ax: "Axes"
 ) -> None:
     for k, condition in enumerate(means["condition"]):
         values = movies.loc[movies["condition"] == condition, name]
@@ -242,18 +257,22 @@ def _draw_dots(
         ax.plot(places, values, "o", color=f"C{k}", markersize=4, alpha=0.8, label=condition)
     mean, low, high = (means[column] for column in interval_names(name))
     ax.errorbar(means.index + 0.2, mean, [mean - low, high - mean], fmt="k_", markersize=12)
+    ax.set_yscale(scale)
+    ax.update_datalim([(0, end) for end in low if end > 0])  # which a log axis would overlook
+    ax.autoscale()
     ax.set_xticks(means.index, map(plain, means["condition"]), rotation=90 * (len(means) > 4))
     ax.set(xlim=(-0.6, len(means) - 0.4), xlabel="condition", ylabel=label)
 
 
 def _draw_distributions(
-    values: np.ndarray, condition: np.ndarray, names: list[str], label: str, ax: "Axes"
+    values: np.ndarray, condition: np.ndarray, names: list[str], label: str, scale: str, ax: "Axes"
 ) -> None:
     shares = np.linspace(0.005, 0.995, 199)
     for k, name in enumerate(names):
         quantiles = pd.Series(values[condition == name], dtype=float).quantile(shares)
+        quantiles = quantiles.where(quantiles > 0) if scale == "log" else quantiles
         ax.plot(quantiles, shares, color=f"C{k}", label=name)
-    ax.set(xlabel=label, ylabel="share of the tracks below")
+    ax.set(xlabel=label, xscale=scale, ylabel="share of the tracks below")
     ax.legend(ax.lines, map(plain, names))
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 from sptlab.analysis.samples import SampleSheet
 from sptlab.analysis.survey import CommonSettings
 from sptlab.errors import SptlabError
+from sptlab.report.notes import Remark
 from sptlab.tracks import Tracks
 
 UNKNOWN = -1
@@ -122,7 +123,7 @@ def _without_sheet(
         except _UnusableLabelsError as error:
             if choice == "label" or (column == columns[-1] and any_path):
                 raise
-            note = str(error)
+            note = Remark(error)
             continue
         if len(names) > 1 or (column == columns[-1] and (len(paths) < 2 or choice == "label")):
             note = (

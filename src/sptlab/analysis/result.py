@@ -1,19 +1,23 @@
 """What an analysis returns, and the folder that it is saved as."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from sptlab.analysis.finding import finding
 from sptlab.analysis.marks import Mark
+from sptlab.analysis.overview import overview
 from sptlab.analysis.survey import Survey
 from sptlab.report.figures import Plot, save_figures
 from sptlab.report.folder import claimed_folder, config_text, write_json, write_text
+from sptlab.report.notes import Remark, merged
 from sptlab.report.page import MOST_ROWS, write_page
 from sptlab.report.tables import write_csv
+from sptlab.report.units import DisplayUnits
 from sptlab.stats.intervals import interval_columns
 from sptlab.tracks import AXES
 
@@ -28,6 +32,7 @@ class Estimate:
     interval: tuple[float, float] | None = None  # 90%
     unit: str = ""
     nuisance: bool = False  # the fit allows for it, but it is no measurement to quote
+    secondary: bool = False  # seldom wanted for these tracks, so it stands below the headline
 
     def columns(self) -> dict[str, float]:
         """The value and any interval, under their names in the summary."""
@@ -69,7 +74,10 @@ class Result:
     def of(cls, survey: Survey, findings: Findings, config: dict[str, Any]) -> Self:
         """Join a method's findings with the screen's marks and the account of every track."""
         given, account = survey.given, survey.account()
+        units = DisplayUnits.at(given.sources[0].dt)
         summary: dict[str, Any] = {"method": config["method"]}
+        summary["finding"] = finding(config["method"], findings, units)
+        notes = survey.selection_note() + survey.notes
         screened = screen_estimates(survey)
         for estimate in screened + findings.estimates:
             summary |= estimate.columns()
@@ -84,7 +92,8 @@ class Result:
             "n_points": len(given.frames),
             "n_used": int(survey.usable.sum()),
             "account": account.to_dict("records"),
-            "notes": survey.selection_note() + survey.notes,
+            "notes": [str(note) for note in notes],
+            "warnings": [note for note in notes if not isinstance(note, Remark)],
         }
         per_track = {"skipped": survey.skipped}
         if survey.immobile_fits:
@@ -93,18 +102,31 @@ class Result:
             "tracks": given.index().assign(**per_track | findings.per_track),
             "points": _points_table(survey, findings.per_point),
         } | findings.tables
-        shown = findings.estimates + [e for e in screened if e.value]
-        headline = estimates_table([e for e in shown if not e.nuisance])
-        overview = {"Result": headline, "What was read": account}
-        if nuisances := [e for e in findings.estimates if e.nuisance]:
-            overview["Allowed for in the fit, but not measured"] = estimates_table(nuisances)
-        overview |= {title: tables[name] for name, title in findings.shown.items()}
-        return cls(
-            findings.title, summary, tables, findings.plots, overview, config, findings.save_model
-        )
+        shown = {title: tables[name] for name, title in findings.shown.items()}
+        report = overview(findings.estimates + screened, shown, summary, units)
+        plots = {name: replace(plot, units=units) for name, plot in findings.plots.items()}
+        return cls(findings.title, summary, tables, plots, report, config, findings.save_model)
+
+    @property
+    def finding(self) -> str:
+        """What the analysis found, in a sentence or two."""
+        return self.summary.get("finding", "")
+
+    @property
+    def warnings(self) -> list[str]:
+        """The notes that bear on the numbers, with those that several files share merged."""
+        return merged(self.summary.get("warnings", self.summary["notes"]), self.config["files"])
+
+    @property
+    def remarks(self) -> list[str]:
+        """The other notes: facts about reading, and hints."""
+        warnings = set(self.summary.get("warnings", self.summary["notes"]))
+        return merged([n for n in self.summary["notes"] if n not in warnings], self.config["files"])
 
     def __repr__(self) -> str:
-        return "\n".join([self.overview["Result"].to_string(index=False), *self.summary["notes"]])
+        table = self.overview["Result"].to_string(index=False)
+        warnings = [f"Warning: {warning}" for warning in self.warnings]
+        return "\n".join([self.finding, table, *warnings, *self.remarks]).strip("\n")
 
     def save(self, out: str | Path | None = None) -> Path:
         """Write the tables, figures and report to a new folder, and return it."""
@@ -122,8 +144,20 @@ class Result:
         figures = save_figures(self.plots, folder)
         files = self.config["files"]
         more = [f"and {len(files) - MOST_ROWS} more"] * (len(files) > MOST_ROWS)
-        config = config_text(self.config | {"files": files[:MOST_ROWS] + more})
-        write_page(folder, self.title, self.summary["notes"], self.overview, figures, config)
+        options = self.config | {"files": files[:MOST_ROWS] + more}
+        options = {name: options[name] for name in options if name not in ("directory", "paths")}
+        again = "`sptlab analyze config.yaml` in this page's folder runs the analysis again."
+        write_page(
+            folder,
+            self.title,
+            self.warnings,
+            self.overview,
+            figures,
+            config_text(options),
+            finding=self.finding,
+            leading=3 if "comparisons" in self.tables else 1,  # the conditions, their differences
+            remarks=self.remarks + [again] * ("paths" in self.config),
+        )
 
 
 def screen_estimates(survey: Survey) -> list[Estimate]:
@@ -136,12 +170,13 @@ def screen_estimates(survey: Survey) -> list[Estimate]:
         ends = np.array([fit.share_interval for fit in fits.values()])
         below, above = np.linalg.norm(weight[:, None] * (ends - shares[:, None]), axis=0)
         share, meaning = weight @ shares, "tracks that move no more than their localisation error"
-        estimates.append(Estimate("immobile_share", meaning, share, (share - below, share + above)))
+        interval = share - below, share + above
+        estimates.append(Estimate("immobile_share", meaning, share, interval, secondary=not share))
     if survey.screens:
         speeds = [found.drift_speed for found in survey.screens.values()]
         speed = np.average(speeds, weights=counts[list(survey.screens)])
         meaning, unit = "common drift, which was removed", f"{tracks.unit}/{tracks.time_unit}"
-        estimates.append(Estimate("drift_speed", meaning, speed, None, unit))
+        estimates.append(Estimate("drift_speed", meaning, speed, None, unit, secondary=True))
     return estimates
 
 
@@ -160,25 +195,6 @@ def _points_table(survey: Survey, results: dict[str, np.ndarray]) -> pd.DataFram
     nullable = {"i": "Int64", "b": "boolean"}  # so that a state stays a whole number
     table = table.astype({k: nullable.get(v.kind, v) for k, v in table.dtypes.items()})
     return points.assign(**table.reindex(points.index))
-
-
-def estimates_table(estimates: list[Estimate]) -> pd.DataFrame:
-    """The estimates as the report shows them, a row for each."""
-    return pd.DataFrame(
-        {
-            "quantity": e.name,
-            "value": e.value if np.isfinite(e.value) else "cannot tell",
-            "90% interval": _span(e.interval),
-            "unit": e.unit,
-            "meaning": e.meaning,
-        }
-        for e in estimates
-    )
-
-
-def _span(interval: tuple[float, float] | None) -> str:
-    known = interval is not None and np.isfinite(interval).all()
-    return f"{interval[0]:.4g} to {interval[1]:.4g}" if interval and known else ""
 
 
 def blank(count: int, *names: str) -> dict[str, np.ndarray]:

@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from sptlab.analysis.result import Estimate, Result, estimates_table
+from sptlab.analysis.overview import overview
+from sptlab.analysis.result import Estimate, Result
 from sptlab.errors import SptlabError
 from sptlab.report.figures import Plot
+from sptlab.report.units import DisplayUnits
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,7 +33,7 @@ def load_result(folder: Path) -> Result:
         config = yaml.safe_load((folder / "config.yaml").read_bytes())
         tables = {path.stem: _read_table(path) for path in sorted(folder.glob("*.csv"))}
         summary = {name: np.nan if value is None else value for name, value in summary.items()}
-        overview = {"Result": _headline(summary), "What was read": pd.DataFrame(summary["account"])}
+        shown = overview(_estimates(summary), {}, summary, DisplayUnits())
     except (OSError, ValueError, KeyError, AttributeError, yaml.YAMLError) as error:
         raise SptlabError(f"{folder} is not a whole saved analysis: {error}") from None
     plots = {
@@ -39,7 +41,7 @@ def load_result(folder: Path) -> Result:
         for path in sorted(folder.glob("figures/*.png"))
     }
     copy_model = partial(_copy_model, folder.resolve())
-    return Result(summary["method"], summary, tables, plots, overview, config, copy_model)
+    return Result(summary["method"], summary, tables, plots, shown, config, copy_model)
 
 
 def _read_table(path: Path) -> pd.DataFrame:
@@ -61,13 +63,13 @@ def _read_table(path: Path) -> pd.DataFrame:
     return table.rename(columns=lambda name: GUARD.sub("", name))
 
 
-def _headline(summary: dict[str, Any]) -> pd.DataFrame:
+def _estimates(summary: dict[str, Any]) -> list[Estimate]:
     estimates = []
     for name, value in summary.items():
         if isinstance(value, float) and not name.endswith(("_q05", "_q95")):
             ends = summary.get(f"{name}_q05", np.nan), summary.get(f"{name}_q95", np.nan)
             estimates.append(Estimate(name, "", value, ends, summary["units"].get(name, "")))
-    return estimates_table(estimates)
+    return estimates
 
 
 def _draw_picture(path: Path, ax: "Axes") -> None:

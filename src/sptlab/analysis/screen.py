@@ -14,6 +14,7 @@ import pandas as pd
 from sptlab.analysis.marks import MOST_WRONG_LINKS, Mark, Screening
 from sptlab.analysis.survey import motionless
 from sptlab.errors import SptlabError
+from sptlab.report.notes import Remark, about
 from sptlab.stats.drift import Drift
 from sptlab.stats.immobile import FEWEST_STEPS, Immobile, fit_immobile, resting_share
 from sptlab.stats.ragged import rank_within
@@ -224,17 +225,21 @@ class FileScreen:
         return drift.velocity if scale else drift.common_velocity(), scale
 
     def _note(self, text: str) -> None:
-        self.notes.append(f"{self.source.name}: {text}")
+        self.notes.append(about(self.source.name, text))
 
     def _note_findings(self) -> None:
         counts = np.bincount(self.marks, minlength=len(Mark))
         if counts[Mark.PLACEHOLDER]:
             self._note(
-                f"{counts[Mark.PLACEHOLDER]} points hold a placeholder such as 0, 0 in place of a "
-                "position, and were removed."
+                Remark(
+                    f"{counts[Mark.PLACEHOLDER]} points hold a placeholder such as 0, 0 in place "
+                    "of a position, and were removed."
+                )
             )
         if counts[Mark.STRAY]:
-            self._note(f"{counts[Mark.STRAY]} stray points leave and come back, and were removed.")
+            self._note(
+                Remark(f"{counts[Mark.STRAY]} stray points leave and come back, and were removed.")
+            )
         if counts[Mark.JUMP]:
             self._note(
                 f"{counts[Mark.JUMP]} steps are jumps, far longer than the steps around them. They "

@@ -16,6 +16,7 @@ from sptlab.errors import SptlabError
 from sptlab.nn.device import DeviceName
 from sptlab.options import Options
 from sptlab.parallel import progress
+from sptlab.report.notes import about
 from sptlab.tracks import MICRON, VOLT, Tracks
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ class CommonSettings(Options):
     compares_files: ClassVar[bool] = False  # whether single files are conditions, as folders are
 
     out: Path | None = None
-    """The output folder; by default a new one under outputs/."""
+    """The output folder. Without it, the command makes one under outputs/; Python saves none."""
 
     seed: NonNegativeInt = 0
     """Seed of any simulation that the method runs."""
@@ -311,7 +312,7 @@ class Survey:
 
 
 def _reading_notes(tracks: Tracks) -> list[str]:
-    notes = [f"{source.name}: {note}" for source in tracks.sources for note in source.notes]
+    notes = [about(source.name, note) for source in tracks.sources for note in source.notes]
     if tracks.unit not in (MICRON, VOLT):
         notes.append(f"Lengths are in {tracks.unit}s. Give pixel_size= or unit= for µm.")
     if tracks.time_unit != "s":

@@ -9,7 +9,7 @@ from sptlab.errors import SptlabError
 from sptlab.options import Options
 
 
-def split(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
+def split(arguments: Sequence[str], need_paths: bool = True) -> tuple[list[str], dict[str, Any]]:
     """Paths and options. What exists on disk is a path, even if it looks like `T=300.csv`."""
     paths: list[str] = []
     options: dict[str, Any] = {}
@@ -25,7 +25,7 @@ def split(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
             options.setdefault(name, {})[part] = value
         else:
             options[name] = None if value == "null" else value
-    if not paths and not options.get("samples"):
+    if need_paths and not paths and not options.get("samples"):
         raise SptlabError("Name at least one file or folder of tracks.")
     return paths, options
 

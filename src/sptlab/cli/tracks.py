@@ -1,18 +1,18 @@
 """`analyze` and `inspect`."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from sptlab import analysis
 from sptlab.analysis import inspection
+from sptlab.analysis.again import is_config
+from sptlab.analysis.overview import ACCOUNT, HEADLINE
 from sptlab.cli import usage, wants_help
 from sptlab.cli.arguments import print_options, split
 from sptlab.io import ReadOptions, read
+from sptlab.report.notes import merged
+from sptlab.report.page import MOST_ROWS
 from sptlab.report.tables import print_table
-
-MOST_ALIKE = 10
 
 
 def analyze(arguments: Sequence[str]) -> None:
@@ -24,25 +24,26 @@ def analyze(arguments: Sequence[str]) -> None:
             "",
             *methods,
             "\n`sptlab analyze METHOD --help` lists its options.",
+            "`sptlab analyze FOLDER/config.yaml [PATH...] [key=value ...]` runs a saved one again.",
             sep="\n",
         )
         return
     method, *rest = arguments
-    settings = analysis.settings_of(method)
-    if rest and wants_help(rest):
+    settings = None if is_config(method) else analysis.settings_of(method)
+    if settings and rest and wants_help(rest):
         print(usage("analyze").replace("METHOD", method), settings.__doc__, sep="\n\n")
         print_options(settings, ReadOptions)
         return
-    paths, options = split(rest)
+    paths, options = split(rest, need_paths=not is_config(method))
     result = analysis.analyze(method, *paths, **options)  # which saves it, given out=
     out = options.get("out")
     folder = result.save() if out is None else Path(out).expanduser()
-    for title in list(result.overview)[:2]:
-        print_table(result.overview[title], title)
-    if (differences := result.tables.get("comparisons")) is not None and len(differences):
-        shown = ["quantity", "a", "b", "mean_a", "mean_b", "p_value"]
-        print_table(differences[shown], "Conditions")
-    _print_notes(result.summary["notes"])
+    print(result.finding, end="\n\n")
+    for title, table in result.overview.items():
+        if title in (HEADLINE, ACCOUNT) or ("mean_a" in table and len(table)):
+            print_table(table, title)
+    _print_notes(result.remarks)
+    _print_notes([f"Warning: {warning}" for warning in result.warnings])
     print(f"Report: {folder / 'report.html'}")
 
 
@@ -53,19 +54,15 @@ def inspect(arguments: Sequence[str]) -> None:
         print_options(ReadOptions)
         return
     paths, options = split(arguments)
-    tables, notes = inspection.inspect(read(paths, **options))
+    tracks = read(paths, **options)
+    tables, notes = inspection.inspect(tracks)
     for title, table in tables.items():
         print_table(table, title)
-    _print_notes(notes)
+    _print_notes(merged(notes, [source.name for source in tracks.sources]))
 
 
 def _print_notes(notes: Sequence[str]) -> None:
-    """Of the notes that many files have in common, only the first few."""
-    alike: Counter[str] = Counter()
-    for note in notes:
-        kind = re.sub(r"^.*?: |[\d.]+", "", note)  # less the file's name, and the numbers
-        alike[kind] += 1
-        if alike[kind] <= MOST_ALIKE:
-            print(note)
-    if more := sum(max(count - MOST_ALIKE, 0) for count in alike.values()):
-        print(f"{more} more notes like these are not shown.")
+    for note in notes[:MOST_ROWS]:
+        print(note)
+    if len(notes) > MOST_ROWS:
+        print(f"{len(notes) - MOST_ROWS} more notes are not shown.")

@@ -12,6 +12,7 @@ from sptlab.io.files import check_archive, open_seekable, parsing
 from sptlab.io.options import ReadOptions
 from sptlab.io.tabular.columns import find_columns
 from sptlab.io.tabular.table import NoTracksError, Table, check_points
+from sptlab.report.notes import Remark
 from sptlab.tracks import AXES, Source
 
 FEW = 5  # an axis shorter than this is not time
@@ -254,7 +255,9 @@ def _columns_table(arrays: Mapping[str, np.ndarray], roles: dict[str, str], firs
         notes.append(f"Passed over, as they do not match {roles['x']}: {', '.join(others)}.")
     if count > 1 and "track" not in roles:
         columns["track"] = np.repeat(np.arange(count) + first_id, points)
-        notes.append(f"Each of the {count} {'rows' if axis else 'columns'} of x is a track.")
+        notes.append(
+            Remark(f"Each of the {count} {'rows' if axis else 'columns'} of x is a track.")
+        )
     table = Table(pd.DataFrame(columns), Source("", notes=tuple(notes)))
     coordinates = [columns[roles[name]].reshape(count, points) for name in AXES if name in roles]
     is_stack = count > 1 and all(values.dtype.kind in "iuf" for values in coordinates)

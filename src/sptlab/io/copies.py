@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sptlab.report.notes import Remark
 from sptlab.tracks import MICRON, Tracks
 
 FEW_POINTS = 20  # files with fewer may be alike by design
@@ -32,7 +33,9 @@ def without_copies(
             if not {kept, copy} & copies.keys() and _is_copy(parts, paths, kept, copy):
                 copies[copy] = kept
     names = [part.sources[0].name for part in parts]
-    notes += [f"Passed over {names[i]}, a copy of {names[kept]}." for i, kept in copies.items()]
+    notes += [
+        Remark(f"Passed over {names[i]}, a copy of {names[kept]}.") for i, kept in copies.items()
+    ]
     return [part for i, part in enumerate(parts) if i not in copies]
 
 

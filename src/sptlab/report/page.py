@@ -18,15 +18,19 @@ MOST_ROWS = 30  # a report stays the same size, whatever the input
 def write_page(
     folder: Path,
     title: str,
-    notes: Sequence[str],
+    warnings: Sequence[str],
     tables: Mapping[str, pd.DataFrame],
     figures: Mapping[Path, str],
     config: str,
     whole: bool = False,
+    finding: str = "",
+    remarks: Sequence[str] = (),
+    leading: int = 1,
 ) -> None:
     """Write `report.html` into a folder.
 
-    The first table is the headline and stands above the figures; the others follow them.
+    It opens with the finding, the warnings and the `leading` tables. The figures follow, then the
+    other tables and the remarks. A figure is shown from the SVG file beside its PNG file.
     `whole` shows every row, and each figure across the page.
     """
     template = jinja2.Template(
@@ -40,15 +44,18 @@ def write_page(
             "more": 0 if whole else max(len(table) - MOST_ROWS, 0),
         }
         for name, table in tables.items()
-        if len(table)
     ]
     images = [
-        (base64.b64encode(path.read_bytes()).decode(), text) for path, text in figures.items()
+        (base64.b64encode(path.with_suffix(".svg").read_bytes()).decode(), caption)
+        for path, caption in figures.items()
     ]
     page = template.render(
         title=title,
-        notes=notes[:MOST_ROWS],
-        more_notes=max(len(notes) - MOST_ROWS, 0),
+        finding=finding,
+        warnings=warnings,
+        remarks=remarks,
+        leading=leading,
+        most=None if whole else MOST_ROWS,
         tables=shown,
         images=images,
         whole=whole,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from sptlab.report.figures import STYLE, Plot
+from sptlab.report.figures import STYLE, VECTOR_DPI, Plot, save_formats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,24 +38,19 @@ def letter(index: int) -> str:
 
 
 def save_panels(panels: Sequence[Panel], columns: int, stem: Path) -> dict[str, pd.DataFrame]:
-    """Write `stem` as PNG and PDF; returns each panel's numbers, by its letter."""
+    """Write `stem` as PNG, SVG and PDF; returns each panel's numbers, by its letter."""
     from matplotlib import style
     from matplotlib.figure import Figure
-    from matplotlib.ticker import AutoLocator
 
     columns = min(columns, len(panels))
     rows, numbers = -(-len(panels) // columns), {}
     with style.context(STYLE):
-        figure = Figure((SIZE[0] * columns, SIZE[1] * rows))
+        figure = Figure((SIZE[0] * columns, SIZE[1] * rows), layout="constrained")
         for index, (panel, part) in enumerate(
             zip(panels, figure.subfigures(rows, columns, squeeze=False).flat, strict=False)
         ):
             ax = part.add_subplot()
-            panel.plot.draw(ax)
-            if isinstance(ticks := ax.xaxis.get_major_locator(), AutoLocator):
-                ticks.set_params(nbins=6)  # a panel is narrower than a figure of its own
-            for cells in ax.collections:
-                cells.set_rasterized(cells.get_array() is not None)  # a mesh of thousands
+            panel.plot.draw_on(ax)
             head = f"({letter(index)}) {panel.title}"
             part.suptitle(head, x=0.02, ha="left", size=10, weight="bold", parse_math=False)
             if panel.mark:
@@ -63,9 +58,10 @@ def save_panels(panels: Sequence[Panel], columns: int, stem: Path) -> dict[str, 
             numbers[letter(index)] = drawn(ax).assign(
                 **({"data": panel.mark} if panel.mark else {})
             )
-        figure.savefig(f"{stem}.png")
+        figure.draw_without_rendering()
         figure.set_layout_engine("none")  # it is laid out, which is half the work
-        figure.savefig(f"{stem}.pdf")
+        save_formats(figure, stem)
+        figure.savefig(f"{stem}.pdf", dpi=VECTOR_DPI)
     return numbers
 
 
@@ -75,6 +71,8 @@ def drawn(ax: "Axes") -> pd.DataFrame:
     table = pd.concat(parts) if parts else pd.DataFrame(columns=["series", "x", "y"])
     table = table.dropna(subset=["x", "y"]).reset_index(drop=True)
     table["series"] = table["series"].astype(str).str.replace(r"^_\D*", "unlabelled ", regex=True)
+    for name, axis in (("x", ax.xaxis), ("y", ax.yaxis)):  # in the unit that the axis shows
+        table[name] *= getattr(axis.get_major_formatter(), "factor", 1)
     labels = {"x": ax.get_xlabel(), "y": ax.get_ylabel()}
     return table.rename(columns={k: f"{k}: {label}" for k, label in labels.items() if label})
 

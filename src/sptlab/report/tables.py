@@ -14,6 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sptlab.report.folder import replacing
+from sptlab.report.units import number
 
 # Where a spreadsheet would start to run text. One that splits at semicolons or tabs overlooks the
 # quotes and starts a cell there too. A signed number is not a formula.
@@ -25,7 +26,7 @@ FORMULA = re.compile(
 def _cell(value: Any) -> str:
     if pd.isna(value):
         return ""
-    return f"{value:.4g}" if isinstance(value, float | np.floating) else str(value)
+    return number(value, 4) if isinstance(value, float | np.floating) else str(value)
 
 
 def as_text(table: pd.DataFrame) -> list[list[str]]:

@@ -10,6 +10,7 @@ from scipy.stats import ortho_group
 import sptlab
 from sptlab import SptlabError, Tracks
 from sptlab.cli import main
+from sptlab.report.panels import drawn
 from sptlab.simulate.batch import generator
 from sptlab.training.config import build, compose
 
@@ -220,10 +221,12 @@ def test_the_correction_needs_a_box():
 def test_figures_of_md_are_in_its_own_units():
     options = {"dt": 1e-12, "unit": "angstrom"}
     plots = sptlab.analyze("changepoint", brownian(100, 300, 3), **options).plots
-    measured, fit = (line.get_xydata() for line in plots["msd"].figure().axes[0].lines)
+    shown = drawn(plots["msd"].figure().axes[0]).set_index("series")
+    assert list(shown) == ["x: lag time (ps)", "y: MSD (nm²)"]
+    measured, fit = shown.loc["measured"].to_numpy(), shown.loc["fit"].to_numpy()
     assert measured[9] == pytest.approx([10, 0.3], rel=0.05)  # ps and nm²
     np.testing.assert_allclose(fit, measured, rtol=0.05)
-    assert plots["slopes"].figure().axes[0].lines[0].get_ydata()[0] == pytest.approx(5, rel=0.05)
+    assert drawn(plots["slopes"].figure().axes[0]).iloc[0, 2] == pytest.approx(5, rel=0.05)
 
 
 def test_ions_too_short_for_the_network(recordings):

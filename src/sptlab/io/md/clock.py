@@ -8,6 +8,7 @@ import numpy as np
 from sptlab.errors import SptlabError
 from sptlab.io.options import ReadOptions
 from sptlab.io.tabular import timing
+from sptlab.report.notes import Remark
 
 LONGEST = 1e-5  # seconds, of a step or frame of a simulation in Å or nm
 SINGLE = 2.0**-23  # the relative spacing of 32-bit floats, in which most formats store times
@@ -53,7 +54,9 @@ def snapshot_frames(
     stated = None if times is None or not is_in_seconds else _interval(times[kept], frames[kept])
     if not options.timestep:
         if not (stated or options.dt) and stride > 1 and has_steps:
-            notes.append(f"A frame is {stride} MD steps. Give timestep= for times in seconds.")
+            notes.append(
+                Remark(f"A frame is {stride} MD steps. Give timestep= for times in seconds.")
+            )
         return frames, omitted, stated
     dt = stride * options.timestep
     if stated and not isclose(dt, stated, rel_tol=1e-3):

@@ -24,6 +24,7 @@ from sptlab.io.tabular.trackers import (
     tracker_of,
 )
 from sptlab.io.tabular.units import length_scale
+from sptlab.report.notes import Remark
 from sptlab.tracks import AXES, Source, Tracks
 
 FORMAT_OPTIONS = {
@@ -71,7 +72,7 @@ def _build(table: Table, tracker: Tracker, roles: dict[str, int], options: ReadO
         role, column = found
         roles = roles | {role: column}
         what = "counts frames, so it is the frame" if role == "frame" else "is taken as the time"
-        notes.append(f"The column {table.headers[column]!r} {what}.")
+        notes.append(Remark(f"The column {table.headers[column]!r} {what}."))
     values = role_values(table, roles)
     units = {
         role: table.unit(roles[role], per_row=role in AXES) or tracker.units.get(role, "")
@@ -80,7 +81,9 @@ def _build(table: Table, tracker: Tracker, roles: dict[str, int], options: ReadO
     codes, ids = track_codes(table, roles.get("track"))
     if "frame" not in values and "t" not in values:
         values["frame"] = pd.Series(codes).groupby(codes).cumcount().to_numpy()
-        notes.append("There is no frame or time column, so each row of a track is one frame.")
+        notes.append(
+            Remark("There is no frame or time column, so each row of a track is one frame.")
+        )
     kept, dropped = usable(table, values, codes, flagged_rows(table, tracker, roles, options))
     order = in_order(values, codes, kept)
     channels = _channels(table, roles)
@@ -193,7 +196,7 @@ def _moving_axes(values: dict[str, np.ndarray], starts: np.ndarray, notes: list[
         if (zero and axis == "z") or moves("x"):
             axes.remove(axis)
             what = "is all zero" if zero else "never changes within a track"
-            notes.append(f"{axis} {what}, so the tracks are {len(axes)}D.")
+            notes.append(Remark(f"{axis} {what}, so the tracks are {len(axes)}D."))
     return axes
 
 

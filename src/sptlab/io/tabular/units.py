@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from sptlab.errors import SptlabError
+from sptlab.report.notes import Remark
 from sptlab.tracks import MICRON, VOLT
 
 if TYPE_CHECKING:
@@ -122,7 +123,9 @@ def stated_interval(step: float, stated: str, trackmate: bool, notes: list[str])
     if stated and unit not in SECONDS:
         notes.append(f"The file's interval of {step:g} is in {stated!r}, no unit of time.")
     elif step == 1 and trackmate and unit in (None, "s"):
-        notes.append("The file's interval of 1 s is TrackMate's default, so it is not used.")
+        notes.append(
+            Remark("The file's interval of 1 s is TrackMate's default, so it is not used.")
+        )
     elif unit:
         return step * SECONDS[unit]
     elif step >= 1 or trackmate:

@@ -13,6 +13,7 @@ from sptlab.methods.anomalous.features import LONGEST, spans, strides
 from sptlab.methods.anomalous.network import AnomalousNetwork, describe
 from sptlab.methods.anomalous.pooling import Mixture, fit_mixture
 from sptlab.methods.anomalous.settings import Settings
+from sptlab.report.notes import Remark
 
 INTERVAL = ("alpha", "alpha_q05", "alpha_q95")
 PROBABILITIES = tuple(f"p_{name}" for name in h.MODELS)
@@ -65,7 +66,7 @@ def run(survey: Survey, settings: Settings) -> Findings:
     for name in INTERVAL:
         per_track[name][per_track["p_other"] > SURELY_OTHER] = np.nan
     estimates, commonest = _estimates(mixtures), _commonest(mixtures)
-    survey.notes += _notes(estimates, commonest, strides(tracks)[survey.usable])
+    survey.notes += _notes(commonest, strides(tracks)[survey.usable])
     table = pd.DataFrame(files or {"file": []})
     columns = {name: per_track[name] for name in INTERVAL} | {"model": model} | per_track
     return Findings(
@@ -124,20 +125,17 @@ def _estimates(mixtures: list[Mixture]) -> list[Estimate]:
     return estimates
 
 
-def _notes(estimates: list[Estimate], commonest: str | None, stride: np.ndarray) -> list[str]:
-    if commonest is None:
-        return []
-    share = estimates[1 + h.MODELS.index(commonest)].value
-    notes = [f"The commonest motion, in {share:.0%} of the tracks, is {NAMES[commonest]}."]
-    if np.isnan(estimates[0].value):
-        notes.append("Most tracks follow no power law, so there is no mean α.")
+def _notes(commonest: str | None, stride: np.ndarray) -> list[str]:
+    notes: list[str] = []
     if commonest == "confined":
-        notes.append("`analyze msd` gives the size of the confinement.")
+        notes.append(Remark("`analyze msd` gives the size of the confinement."))
     if commonest == "other":
         notes.append(
-            "Directed motion, oscillation, rare long jumps and switches between states are all "
-            "called other, as are steps that a tracker or video compression has made non-Gaussian. "
-            "`analyze msd` and `analyze segment` describe such tracks."
+            Remark(
+                "Directed motion, oscillation, rare long jumps and switches between states are "
+                "all called other, as are steps that a tracker or video compression has made "
+                "non-Gaussian. `analyze msd` and `analyze segment` describe such tracks."
+            )
         )
     if (stride > 1).any():
         notes.append(

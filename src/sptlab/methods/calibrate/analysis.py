@@ -20,6 +20,7 @@ from sptlab.methods.calibrate.spectrum import Term
 from sptlab.methods.calibrate.track import Calibration, calibrate_by_network
 from sptlab.methods.calibrate.verdicts import FITS, FITS_BADLY, Obstacle, UnusableTrackError
 from sptlab.parallel import MOST_THREADS, prefetch_map, progress
+from sptlab.report.notes import Remark
 from sptlab.stats.intervals import LEVELS
 from sptlab.tracks import AXES, MICRON, Tracks
 
@@ -77,7 +78,7 @@ def run(survey: Survey, settings: Settings) -> Findings:
             windows = own_tables.get("windows")
 
     verdict = _overall_verdict(answered, survey.skipped)
-    survey.notes[:0] = [f"Verdict: {verdict}.", *_notes(reader, survey.tracks, answered)]
+    survey.notes[:0] = _notes(reader, survey.tracks, answered)
     own = [name + suffix for name in reader.trap.quantities for suffix in LEVELS]
     tables = {
         "windows": pd.DataFrame(columns=["file", "track", "first_frame", "last_frame", *own]),
@@ -183,9 +184,8 @@ def _headline(
             if name == "friction" and "um_per_volt" in table:
                 meaning = "friction of the bead, by Stokes's law"
             interval = (np.nan, np.nan) if several else (low, high)
-            estimates.append(
-                Estimate(name, meaning, value, interval, unit, name in NUISANCES | DIODE)
-            )
+            nuisance, repeats = name in NUISANCES | DIODE, name == "k_pN_per_nm"
+            estimates.append(Estimate(name, meaning, value, interval, unit, nuisance, repeats))
     return estimates
 
 
@@ -210,13 +210,15 @@ def _notes(reader: TrapReader, tracks: Tracks, answered: list[Calibration]) -> l
             "and temperature=, or else unit= or pixel_size=."
         )
     if tracks.dims > len(reader.axes):
-        notes.append(f"The field was fitted to {' and '.join(AXES[a] for a in reader.axes)} alone.")
+        notes.append(
+            Remark(f"The field was fitted to {' and '.join(AXES[a] for a in reader.axes)} alone.")
+        )
     if spectra := [one.spectrum for one in answered if one.spectrum]:
         lines = [f / fit.likelihood.known.dt for fit in spectra for f in fit.likelihood.data.lines]
         if lines:
             where = ", ".join(dict.fromkeys(f"{line.mean():.3g}" for line in lines[:8]))
             notes.append(
-                f"Lines in the spectrum, as from vibrations, were left out: at {where} Hz."
+                Remark(f"Lines in the spectrum, as from vibrations, were left out: at {where} Hz.")
             )
         if any(fit.probability_of(Term.SLOW_DIODE) > 0.05 for fit in spectra):
             notes.append(
@@ -225,16 +227,20 @@ def _notes(reader: TrapReader, tracks: Tracks, answered: list[Calibration]) -> l
             )
         if any(fit.probability_of(Term.DRIFT) > 0.95 for fit in spectra):
             notes.append(
-                "The signal drifts. That part of its spectrum does not count as the trap's."
+                Remark("The signal drifts. That part of its spectrum does not count as the trap's.")
             )
         return notes
     cuts = [one.windows for one in answered if one.windows]
     strides = sorted({cut.stride for cut in cuts})
     if settings.stride is None and max(strides, default=1) > 1:
         notes.append(
-            f"Frames were kept at a stride of {' or '.join(map(str, strides))}, at which the "
-            "windows tell the most. Give stride= for another."
+            Remark(
+                f"Frames were kept at a stride of {' or '.join(map(str, strides))}, at which the "
+                "windows tell the most. Give stride= for another."
+            )
         )
     if left_out := sum(len(cut.frames) - cut.used for cut in cuts):
-        notes.append(f"{left_out} samples lie between gaps that leave no room for a window.")
+        notes.append(
+            Remark(f"{left_out} samples lie between gaps that leave no room for a window.")
+        )
     return notes

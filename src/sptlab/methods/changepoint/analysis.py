@@ -11,6 +11,7 @@ from sptlab.methods.changepoint import diffusion, plots
 from sptlab.methods.changepoint.cage_fit import SlopeFit, fit_slope, typical_span
 from sptlab.methods.changepoint.settings import FEWEST_STEPS, Settings
 from sptlab.methods.changepoint.transitions import CHANCE_REMARK, Transitions
+from sptlab.report.notes import Remark
 from sptlab.stats.acquisition import require_one_frame_rate
 from sptlab.stats.intervals import interval_names
 from sptlab.stats.msd import ensemble_msd, pooled_msd, spans
@@ -94,8 +95,11 @@ def _transitions(survey: Survey, settings: Settings) -> Transitions | None:
     found = Transitions.of(tracks, labels)
     if labels.filtered:
         notes.append(
-            "Steps stay correlated over a few frames, as in a cage or with a camera's noise and "
-            "blur. That is no change in time, and was filtered out before the network read them."
+            Remark(
+                "Steps stay correlated over a few frames, as in a cage or with a camera's noise "
+                "and blur. That is no change in time, and was filtered out before the network "
+                "read them."
+            )
         )
     changing = np.sum((labels.d_changes > 0) & (found.times.by(0) > 0.5) & np.isnan(found.ends[""]))
     if changing > len(tracks) / 10:
@@ -163,8 +167,10 @@ def _fit(
         return None
     if fit.straight_from > settings.min_lag:
         notes.append(
-            f"The MSD bends at short lags, so min_lag was raised to {fit.straight_from} frames. "
-            "D is the slope that the fitted curve has from there on."
+            Remark(
+                f"The MSD bends at short lags, so min_lag was raised to {fit.straight_from} "
+                "frames. D is the slope that the fitted curve has from there on."
+            )
         )
     if jumps.any() and (
         lower := fit_slope(_without_steps(stretches, jumps), settings.min_lag, run)

@@ -74,7 +74,9 @@ def _in_units(name: str, meaning: str, values: np.ndarray, tracks: Tracks) -> li
     unit, si = f"{tracks.unit}²/{tracks.time_unit}", values * micro**2
     rows = [Estimate(name, meaning, values[0], (values[1], values[2]), unit)]
     if unit == f"{MICRON}²/s":
-        rows.append(Estimate(f"{name}_si", "the same", si[0], (si[1], si[2]), "m²/s"))
+        rows.append(
+            Estimate(f"{name}_si", "the same", si[0], (si[1], si[2]), "m²/s", secondary=True)
+        )
     return rows
 
 

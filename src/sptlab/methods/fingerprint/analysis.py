@@ -24,6 +24,7 @@ from sptlab.methods.fingerprint.settings import Settings
 from sptlab.methods.fingerprint.states import MeasuredTracks, StepStates
 from sptlab.report.confusion import confusion, shares
 from sptlab.report.figures import Plot
+from sptlab.report.notes import Remark
 from sptlab.stats.acquisition import Acquisition
 
 CONFIGS = {"default": "fingerprint.yaml", "paper": "fingerprint_paper.yaml"}
@@ -75,7 +76,7 @@ def run(survey: Survey, settings: Settings) -> Findings:
     elif len(conditions.names) > 1:
         found = _compare(_recipe(settings), measured, conditions, settings, survey.notes)
     else:
-        found = _cluster(_recipe(settings), measured, settings, survey.notes)
+        found = _cluster(_recipe(settings), measured, settings)
 
     every = survey.tracks
     table = found.columns.set_axis(rows).reindex(range(len(every)))
@@ -146,15 +147,18 @@ def _compare(
     columns = columns.assign(**_predictions(probability, names))
     columns["fold"] = pd.Series(test.split.folds, np.flatnonzero(known), "Int64")
 
-    sentence = report.sentence(test, names, recipe.names)
+    finding, doubt = report.sentences(test, names, recipe.names)
     length = [report.length_note(test, measured.tracks.lengths, names)]
-    notes[:0] = [sentence, *length * test.length_separates]
+    notes[:0] = filter(None, [doubt, *length * test.length_separates])
     if not known.all():
-        notes.append(f"{np.sum(~known)} tracks have no label. They are predicted, but not scored.")
+        notes.append(
+            Remark(f"{np.sum(~known)} tracks have no label. They are predicted, but not scored.")
+        )
     summary, ranking, plots = report.rank_features(recipe, features, labels, names)
     summary |= {
         "verdict": test.verdict.value,
-        "sentence": sentence,
+        "finding": finding,
+        "sentence": f"{finding} {doubt}".strip(),
         "held_out": f"{test.held_out}s",
         "length_separates": test.length_separates,
         "conditions": dict(zip(names, sizes.tolist(), strict=True)),
@@ -187,9 +191,7 @@ def _scores(test: ClassComparison) -> list[Estimate]:
     ]
 
 
-def _cluster(
-    recipe: Recipe, measured: MeasuredTracks, settings: Settings, notes: list[str]
-) -> _Outcome:
+def _cluster(recipe: Recipe, measured: MeasuredTracks, settings: Settings) -> _Outcome:
     states = StepStates.fit(measured.steps)
     features = measured.features(states, recipe.added)[recipe.names]
     labels, evidence = cluster(measured.own, settings.clusters, settings.seed)
@@ -215,8 +217,7 @@ def _cluster(
         )
     elif len(labels) > 3:
         found.plots["pca"] = figures.principal_components(recipe.scaled(features), labels, names)
-    notes.insert(0, sentence)
-    found.summary |= {"clusters": len(names), "sentence": sentence}
+    found.summary |= {"clusters": len(names), "finding": sentence, "sentence": sentence}
     found.plots |= figures.steps_and_examples(measured.tracks, measured.steps, labels, names)
     return found
 

@@ -102,7 +102,8 @@ def _draw_differential(
 ) -> None:
     for row, (name, weight) in enumerate(weights.items()):
         values = features[name].to_numpy()
-        wide = values.min() > 0 and values.max() > 100 * values.min() and name in SIZES
+        wide = name == "D" or (values.max() > 100 * values.min() and name in SIZES)
+        wide &= values.min() > 0
         density, edges = _densities(np.log(values) if wide else values, labels, 0.01)
         if wide:
             edges = np.exp(edges)

@@ -89,37 +89,40 @@ def differences(
     return "; ".join(shown) or "no single feature stands out"
 
 
-def sentence(comparison: ClassComparison, names: list[str], recipe_names: list[str]) -> str:
-    """Put the verdict into words, with what differs."""
+def sentences(
+    comparison: ClassComparison, names: list[str], recipe_names: list[str]
+) -> tuple[str, str]:
+    """Put the verdict into words, with what differs; and give any reason to doubt it."""
     motion, unit = comparison.motion, comparison.unit
+    p_value = max(motion.p_value, comparison.equal_error.p_value)
     score = (
-        f"at equal track lengths F1 is {comparison.cut_f1:.2f} against {motion.chance:.2f} by "
-        f"chance, p = {motion.p_value:.2g}; at equal localisation error too, "
-        f"p = {comparison.equal_error.p_value:.2g}"
+        f"F1 is {comparison.cut_f1:.2f} against {motion.chance:.2f} by chance; at equal track "
+        f"lengths and localisation error, p = {p_value:.2g}"
     )
     few = motion.least_p_value > SIGNIFICANT
     more = f"With two conditions, a test of the {unit}s takes four of each."
     name_them = "Add a column `movie` or `cell`, or give a folder of movies for each condition."
     if not (comparison.significant or comparison.movies_differ):
-        text = f"No difference in motion is shown: {score}. "
         if motion.p_value <= SIGNIFICANT:
-            text += "What separates the conditions may be localisation error or blur alone."
+            doubt = "What separates the conditions may be localisation error or blur alone."
         else:
             follows = ", or follow the tracks' lengths" * comparison.length_separates
-            text += f"The ranking may be noise{follows}."
-        text += f" There are too few {unit}s to show one. {more}" * few
-        return text + f" Without movies the verdict is unproven. {name_them}" * comparison.ungrouped
+            doubt = f"The ranking may be noise{follows}."
+        doubt += f" There are too few {unit}s to show a difference. {more}" * few
+        doubt += f" Without movies the verdict is unproven. {name_them}" * comparison.ungrouped
+        return f"No difference in motion is shown ({score}).", doubt
     features, noisy = comparison.cut[recipe_names], comparison.cut_noisy[recipe_names]
     what = differences(features, comparison.cut_labels, names, noisy)
     if comparison.verdict is Verdict.DIFFERENT:
-        return f"The conditions move differently ({score}): {what}."
+        return f"The conditions move differently ({score}): {what}.", ""
     if comparison.ungrouped:
         cause = f"tracks of one cell are not independent, and no cells are named. {name_them}"
     elif few:
         cause = f"so few {unit}s allow no p under {motion.least_p_value:.2g}. {more}"
     else:
         cause = f"a condition has only one {unit}. Give several for each."
-    return f"That the conditions differ is unproven ({score}): {cause} In these tracks, {what}."
+    finding = f"That the conditions differ is unproven ({score}). In these tracks, {what}."
+    return finding, f"The difference is unproven because {cause}"
 
 
 def length_note(comparison: ClassComparison, lengths: np.ndarray, names: list[str]) -> str:

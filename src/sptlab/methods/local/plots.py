@@ -28,7 +28,7 @@ def describe(
     side: float,
 ) -> dict[str, Plot]:
     """The figures by name. `columns` has the values of each point, with the state as a code."""
-    labels = {"alpha": "α", "K": f"K ({tracks.unit}²/{tracks.time_unit}$^α$)"}
+    labels = {"alpha": "α", "K": f"K ({tracks.unit}²/{tracks.time_unit}ᵅ)"}
     moving = segments[segments["K"] > 0]
     plots = {}
     if len(moving):
@@ -73,9 +73,6 @@ def _draw_segments(
         ax.plot([state["K_q05"], state["K_q95"]], [state["alpha"]] * 2, color="black")
         ax.plot([state["K"]] * 2, [state["alpha_q05"], state["alpha_q95"]], color="black")
     ax.set(xlabel=labels["K"], ylabel=labels["alpha"], xscale="log", ylim=(0, 2.05))
-    ax.tick_params(axis="x", which="minor", labelbottom=False)
-    low, high = ax.get_xlim()
-    ax.set_xlim(low / 3, high * 3)  # so that it spans a labelled power of ten
     if len(states) <= 10:
         ax.legend()
 

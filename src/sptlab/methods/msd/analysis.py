@@ -1,5 +1,7 @@
 """`analyze msd`: fit each file, pool the files, and word the results."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy.constants import micro
@@ -12,6 +14,8 @@ from sptlab.methods.msd import curves, plots, rheology
 from sptlab.methods.msd.fit import FileFit
 from sptlab.methods.msd.motility import motility
 from sptlab.methods.msd.settings import Settings
+from sptlab.report.notes import Remark
+from sptlab.report.units import FASTEST_CELLS
 from sptlab.stats.acquisition import same_frame_rate
 from sptlab.stats.diffusion import COLUMNS
 from sptlab.stats.pooling import Pooled, combine, disagree
@@ -45,13 +49,15 @@ def run(survey: Survey, settings: Settings) -> Findings:
     }
     estimates = [e for e in _estimates(moving) if e.name != "L" or np.isfinite(e.value)]
     if np.isfinite(per_track["xi"]).sum() > 1:
-        meaning = f"of a track's MSD over the mean, at {xi_time:g} {tracks.time_unit}"
-        estimates.append(Estimate("xi_variance", meaning, np.nanvar(per_track["xi"], ddof=1)))
+        meaning = f"variance of a track's MSD over the mean, at {xi_time:.3g} {tracks.time_unit}"
+        spread = np.nanvar(per_track["xi"], ddof=1)
+        estimates.append(Estimate("xi_variance", meaning, spread, secondary=True))
     if tracks.sources[0].box is None:  # the speed of a simulated atom is not of interest
         columns, means = motility(survey.with_drift[survey.sound], settings.arrest_speed)
         per_track |= blank(len(tracks), *columns)
         fill(per_track, survey.sound, columns)
-        estimates += means
+        travels = tracks.dt[0] >= FASTEST_CELLS or _exponent(moving).interval[0] > NORMAL[1]
+        estimates += [replace(e, secondary=not travels) for e in means]
     if settings.radius and settings.temperature and not any(f.is_lower_bound for f in moving):
         bead = settings.radius, settings.temperature
         tables["rheology"] = rheology.response(pooled, tracks.dims, *bead)
@@ -137,13 +143,15 @@ def _estimates(fits: list[FileFit]) -> list[Estimate]:
     ]
     if tracks.sources[fits[0].file].box is not None:
         if unit == f"{MICRON}²/s":
-            estimates.append(_estimate("D_si", "the same", diffusion.times(micro**2), "m²/s"))
+            in_si = _estimate("D_si", "the same", diffusion.times(micro**2), "m²/s")
+            estimates.append(replace(in_si, secondary=True))
     elif settings.screen:
         share = combine([fit.jump_share for fit in fits])
-        estimates += [
+        of_jumps = [
             _estimate("D_without_jumps", "D if every jump is a wrong link", without, unit),
             _estimate("jump_share", "steps that are wrong links or real hops", share, most=1),
         ]
+        estimates += [replace(e, secondary=not share.value > 0) for e in of_jumps]
     widths = [fit.confinement.half_width for fit in fits]
     width = combine(widths) if all(one.weight for one in widths) else Pooled()
     return [*estimates, _estimate("L", "half-width of the confinement", width, tracks.unit)]
@@ -214,6 +222,9 @@ def _notes(fits: list[FileFit], moving: list[FileFit]) -> list[str]:
     counted = sum(fit.whole.count for fit in moving if not fit.nothing_moves)
     if counted > fits[0].survey.usable.sum():
         notes.append(
-            f"The pooled D includes the short tracks that reach min_lag: {counted} tracks in all."
+            Remark(
+                f"The pooled D includes the short tracks that reach min_lag: {counted} tracks in "
+                "all."
+            )
         )
     return notes

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_TRACKS = 100
+FEWEST_PAIRS = 0.05  # of a lag that is drawn, as a share of those of the best-sampled lag
 
 
 def describe(
@@ -20,12 +21,13 @@ def describe(
 ) -> dict[str, Plot]:
     """The figures by name: the MSD, histograms of the tracks' results, and any moduli."""
     pooled = tables["msd"][tables["msd"]["msd"] > 0]
+    pooled = pooled[pooled["pairs"] >= FEWEST_PAIRS * pooled["pairs"].max()]
     labels = {"xlabel": f"lag time ({tracks.time_unit})", "ylabel": f"MSD ({tracks.unit}²)"}
     plots = {}
     if len(pooled):
         plots["msd"] = Plot(
-            f"The MSD over all pairs, above up to {MOST_TRACKS} single tracks. The last lags rest "
-            "on few pairs of the longest tracks.",
+            f"The MSD over all pairs, above up to {MOST_TRACKS} single tracks. Lags with under "
+            f"{FEWEST_PAIRS:.0%} of the first one's pairs are left out; msd.csv has them.",
             partial(_draw_msd, pooled, tables["track_msd"], labels),
         )
     if len(pooled) and tracks.dims > 1:
@@ -35,7 +37,7 @@ def describe(
             partial(_draw_axes, pooled, labels),
         )
     histograms = {
-        "alpha": ("alpha", "Exponents of single tracks, without those whose fit ran into a bound."),
+        "alpha": ("α", "Exponents of single tracks, without those whose fit ran into a bound."),
         "D": (
             f"D ({tracks.unit}²/{tracks.time_unit})",
             "D of single tracks, where it is positive.",
@@ -43,9 +45,9 @@ def describe(
         "xi": ("ξ", "A track's MSD over the mean of all. Alike tracks give a narrow peak at 1."),
     }
     for name, (label, caption) in histograms.items():
-        values = per_track[name][np.isfinite(per_track[name])]
+        values = per_track[name][per_track[name] > (0 if name == "D" else -np.inf)]
         if len(values) > 1:
-            plots[name] = Plot(caption, partial(_draw_histogram, values, label))
+            plots[name] = Plot(caption, partial(_draw_histogram, values, label, name == "D"))
     if len(rheology := tables.get("rheology", pd.DataFrame())):
         if rheology["compliance"].notna().any():
             plots["compliance"] = Plot("Creep compliance.", partial(_draw_compliance, rheology))
@@ -58,10 +60,12 @@ def describe(
 
 def _draw_msd(pooled: pd.DataFrame, each: pd.DataFrame, labels: dict[str, str], ax: "Axes") -> None:
     time, msd, lag = (each[name].to_numpy() for name in ("time", "msd", "lag"))
-    edges = np.flatnonzero(np.diff(lag, prepend=np.inf, append=0) <= 0)
-    for i in np.unique(np.linspace(0, len(edges) - 2, MOST_TRACKS).astype(int)):
-        rows = slice(edges[i], edges[i + 1])
-        ax.plot(time[rows], msd[rows], color="0.8", linewidth=0.5)
+    track = np.cumsum(np.diff(lag, prepend=np.inf) <= 0)
+    shown = np.isin(track, np.linspace(1, track.max(initial=1), MOST_TRACKS).astype(int))
+    shown &= time <= pooled["time"].max()
+    breaks = np.flatnonzero(np.diff(track[shown])) + 1
+    single = (np.insert(values[shown].astype(float), breaks, np.nan) for values in (time, msd))
+    ax.plot(*single, color="0.8", linewidth=0.5, label="single tracks")
     ax.plot(pooled["time"], pooled["msd"], ".", label="measured")
     ax.plot(pooled["time"], pooled["msd_corrected"], label="corrected for camera and tracker")
     _log_axes(ax, labels)
@@ -76,11 +80,12 @@ def _draw_axes(pooled: pd.DataFrame, labels: dict[str, str], ax: "Axes") -> None
     ax.legend()
 
 
-def _draw_histogram(values: np.ndarray, label: str, ax: "Axes") -> None:
+def _draw_histogram(values: np.ndarray, label: str, log: bool, ax: "Axes") -> None:
     low, high = np.quantile(values, [0.005, 0.995], method="nearest")
-    span = min(low, 0), max(high, low + abs(low) / 10)
-    ax.stairs(*np.histogram(values, 40, span), fill=True)
-    ax.set(xlabel=label, ylabel="tracks")
+    high = max(high, low + abs(low) / 10)
+    edges = np.geomspace(low, high, 41) if log else np.linspace(min(low, 0), high, 41)
+    ax.stairs(*np.histogram(values, edges), fill=True)
+    ax.set(xlabel=label, ylabel="tracks", xscale="log" if log else "linear")
 
 
 def _draw_compliance(table: pd.DataFrame, ax: "Axes") -> None:
@@ -100,8 +105,5 @@ def _draw_moduli(table: pd.DataFrame, ax: "Axes") -> None:
 
 
 def _log_axes(ax: "Axes", labels: dict[str, str]) -> None:
-    from matplotlib.ticker import LogFormatter
-
     ax.set_yscale("log", nonpositive="mask")
     ax.set(xscale="log", **labels)
-    ax.xaxis.set_minor_formatter(LogFormatter())  # powers of ten would run into each other

@@ -25,6 +25,7 @@ from sptlab.methods.populations.states import (
 )
 from sptlab.methods.populations.steps import sample
 from sptlab.parallel import progress
+from sptlab.report.notes import Remark
 from sptlab.stats.acquisition import require_one_frame_rate
 from sptlab.stats.intervals import interval_names
 from sptlab.stats.ragged import single_steps
@@ -208,8 +209,11 @@ def _notes(
         )
     if recording.fewest_steps > 1:
         notes.append(
-            f"No track has fewer than {recording.fewest_steps + 1} points. Such a filter removes "
-            "fast molecules, and the fractions allow for it. They are surer without the filter."
+            Remark(
+                f"No track has fewer than {recording.fewest_steps + 1} points. Such a filter "
+                "removes fast molecules, and the fractions allow for it. They are surer without "
+                "the filter."
+            )
         )
     if settings.max_points:
         notes.append("max_points= removes mostly bound molecules, so their fraction is too low.")

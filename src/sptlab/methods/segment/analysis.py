@@ -21,6 +21,7 @@ from sptlab.methods.segment.paper_recipe import CosineFinder
 from sptlab.methods.segment.search import doubts
 from sptlab.methods.segment.settings import Settings
 from sptlab.methods.segment.windows import fitting_window
+from sptlab.report.notes import Remark
 from sptlab.stats.acquisition import Acquisition
 from sptlab.stats.camera import CameraFit
 from sptlab.stats.rolling import rolling_sigma
@@ -62,7 +63,7 @@ def run(survey: Survey, settings: Settings) -> Findings:
     survey.notes += _notes(model, labels, result["states"])
     chosen = tested and not settings.states
     origin = "as many as the tracks can tell apart" if chosen else "as given or saved"
-    origin += "; in doubt, see the notes" * bool(against)
+    origin += "; in doubt, see the warnings" * bool(against)
     state = labels.state[inside[stays.offsets[:-1]]]
     return Findings(
         title="States of motion",
@@ -181,7 +182,7 @@ def _tables(
 def _titles(tracks: Tracks) -> dict[str, str]:
     time = tracks.time_unit
     return {
-        "states": f"States, from slow to fast (D in {tracks.unit}²/{time}, dwell in {time})",
+        "states": "States, from slow to fast",
         "features": f"What tells the states apart (step_length in {tracks.unit})",
         "transitions": f"Transitions (rate per {time})",
         "files": "Share of the points in each state, by file",
@@ -193,8 +194,11 @@ def _notes(model: Segmentation, labels: Labels, states: pd.DataFrame) -> list[st
     notes = []
     if model.count > 1:
         notes.append(
-            "The shares count points, not molecules. Slow molecules stay in focus longer and give "
-            "more points, so a share is no bound fraction; `analyze populations` gives that."
+            Remark(
+                "The shares count points, not molecules. Slow molecules stay in focus longer and "
+                "give more points, so a share is no bound fraction; `analyze populations` gives "
+                "that."
+            )
         )
     if isinstance(model.finder, CosineFinder) and model.count > 1:
         notes.append(

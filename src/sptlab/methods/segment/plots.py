@@ -39,7 +39,9 @@ def describe(
     window, labels = model.window, values["state"]
     each = {int(k): sample(stays[state == k], MOST_POINTS) for k in np.unique(state)}
     file = int(np.bincount(tracks.source, tracks.lengths).argmax())
-    best = int(tracks.lengths.argmax())
+    # The track that spends the most points outside its commonest state, and else the longest
+    points = np.array([np.bincount(tracks.owner, labels == k, len(tracks)) for k in each])
+    best = int(np.lexsort([tracks.lengths, points.sum(axis=0) - points.max(axis=0)])[-1])
     plots = {
         "tracks": Plot(
             f"The tracks of {tracks.sources[file].name}, coloured by state; grey has none. At most "
@@ -47,7 +49,7 @@ def describe(
             partial(_draw_tracks, tracks, labels, file),
         ),
         "along_track": Plot(
-            f"Up to {ALONG} points of the longest track, {tracks.ids[best]} of "
+            f"Up to {ALONG} points of track {tracks.ids[best]} of "
             f"{tracks.sources[tracks.source[best]].name}, coloured by state.",
             partial(_draw_along, tracks, values, best),
         ),

@@ -78,7 +78,7 @@ def summarise(
         raise unknown("validation score", rank_by.score, validated)
     # Experiments with different evaluators are ranked apart, each by its own score.
     own = [rank_by or job.objective for job in jobs]
-    tables, plots, notes = {}, {}, []
+    tables, plots, notes, reruns = {}, {}, [], []
     for objective in dict.fromkeys(filter(None, own)) if validated else ():
         part, score = table[[each in (None, objective) for each in own]], objective.score
         if (ranks := ranking(part, keys, objective)).empty:
@@ -87,7 +87,7 @@ def summarise(
         tables[f"Ranking by val/{score} ({direction} is better)"] = ranks
         best = jobs[int(ranks["jobs"][0].split()[0])]
         command = shlex.join(["sptlab", "train", *flags, *_own(best)])
-        notes.append(f"Rerun the best with: {command}")
+        reruns.append(f"Rerun the best with: {command}")
         for key in keys:
             caption = f"val/{score} of each job against {key}; {direction} is better."
             name = re.sub(r"[^\w.]", "_", f"{score}_by_{key}")
@@ -105,8 +105,16 @@ def summarise(
     shown = {"Jobs": table[["job", *keys, "status", "seconds", "error"]]}
     figures = save_figures(plots, folder)
     command = (folder / SWEEP).read_text(encoding="utf-8")
-    write_page(folder, f"Sweep {folder.name}", notes, tables | shown, figures, command)
-    print(*notes, f"Report: {folder / 'report.html'}", sep="\n")
+    write_page(
+        folder,
+        f"Sweep {folder.name}",
+        notes,
+        tables | shown,
+        figures,
+        command,
+        finding=" ".join(reruns),
+    )
+    print(*notes, *reruns, f"Report: {folder / 'report.html'}", sep="\n")
 
 
 def _draw(table: pd.DataFrame, key: str, score: str, ax: Axes) -> None:
