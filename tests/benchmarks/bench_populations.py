@@ -25,6 +25,7 @@ SETTINGS = {
     "blur": replace(TWO, exchange=10, exposure=0.0075),
     "gaps": replace(TWO, exchange=10, missed=0.1, memory=2),
     "radius": replace(TWO, exchange=10, search_radius=0.45),
+    "radius_gaps": replace(TWO, exchange=10, search_radius=0.45, missed=0.1, memory=2),
     "five_points": replace(TWO, exchange=10),  # tracks with fewer points are filtered out
     "mostly_free": Nucleus((0.01, 6.0), (0.08, 0.92), spread=0.9, error_spread=0.3),
     "mostly_bound": Nucleus((0.01, 2.5), (0.7, 0.3), spread=0.7, error_spread=0.3),

@@ -141,3 +141,19 @@ def test_the_experiment_is_scored_beside_its_baseline():
     run = sptlab.train("experiment=populations", "model.most_states=3", *sizes)
     assert run.metrics["mae"] < 0.04
     assert run.metrics["accuracy"] > 0.9
+
+
+@pytest.mark.integration
+def test_gaps_that_are_closed_within_the_radius_do_not_lower_d():
+    tracks = film(4000, exchange=0, missed=0.15, memory=2, search_radius=0.45)
+    summary = sptlab.populations(tracks, depth=0.7).summary
+    assert summary["states"] == 2 and summary["D_1"] == pytest.approx(2.5, rel=0.06)
+
+
+@pytest.mark.integration
+def test_cells_that_differ_a_little_add_no_state():
+    long = {"exchange": 0, "depth": 5, "bleaching": 0.03}
+    cells = [film(500, seed, D=(0.01, fast), **long) for seed, fast in enumerate([2.2, 2.9])]
+    result = sptlab.populations(cells)
+    assert result.summary["states"] == 2
+    assert result.tables["cells"]["D_1"].tolist() == pytest.approx([2.2, 2.9], rel=0.05)

@@ -23,6 +23,7 @@ TOLERANCE = 0.05  # nats that the next iteration is expected to gain
 CLEAR = 10.0  # nats
 NUDGE = 1e-6  # of a parameter, for numerical derivatives
 SLOWEST_RATE = 1e-6  # per frame
+CELL_SPREAD = 0.2  # of ln D and ln error² between cells, unless a cell's data say otherwise
 LEAST_NOISE = 1e-4  # a variance; it keeps the likelihood of repeated positions finite
 
 
@@ -120,6 +121,16 @@ class Fit:
         unused = np.sum(self.vector[self.layout.slices["rates"]] < 10 * SLOWEST_RATE)
         return self.log_likelihood - (self.prior.free.sum() - unused) * np.log(self.steps.count) / 2
 
+    @property
+    def has_twins(self) -> bool:
+        """Whether two states differ in D by no more than cells do, and so are one.
+
+        Such a pair fits the differences between cells, or how the loss of a molecule depends on
+        its height in the focus. Either may raise the evidence, and neither is a state of motion.
+        """
+        motion = np.sort(self.model.motion[self.layout.extra_errors :])
+        return bool(np.any(motion[1:] <= motion[:-1] * np.exp(2 * CELL_SPREAD)))
+
     @cached_property
     def gradient(self) -> np.ndarray:
         """The gradient of the log posterior in the free parameters."""
@@ -176,7 +187,7 @@ class Fit:
         for name in ("exposure", "thinness"):
             low[slices[name]] = high[slices[name]] = self.vector[slices[name]]
         for name in ("motion", "noise"):
-            centre[slices[name]], width[slices[name]] = self.vector[slices[name]], 0.2
+            centre[slices[name]], width[slices[name]] = self.vector[slices[name]], CELL_SPREAD
         own = replace(prior, low=low, high=high, centre=centre, width=width)
         return Fit(steps, self.layout, own, self.vector).maximised(tolerance=0.2)
 
@@ -208,7 +219,7 @@ def choose_states(steps: Steps, known: Known, counts: range) -> Choice:
             other = fit if abs(lead) < CLEAR else None
             # Errors always differ between molecules, so a second slow state must do clearly better.
             fit = merged if lead < CLEAR else fit
-        if fit.evidence <= best.evidence:
+        if fit.evidence <= best.evidence or fit.has_twins:
             break
         best, rival, evidence[fit.layout.states] = fit, other, fit.evidence
     return Choice(best, rival, evidence)

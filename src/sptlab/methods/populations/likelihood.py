@@ -104,9 +104,9 @@ class Model:
         grid, one, two = _slab_table()
         return np.interp(spread, grid, one), np.interp(spread, grid, two / one)
 
-    def within(self, radius: float, dims: int) -> np.ndarray:
-        """The chance that a step is shorter than the search radius."""
-        return chdtr(dims, radius**2 / self.variance())
+    def within(self, radius: float, dims: int, frames: int = 1) -> np.ndarray:
+        """The chance that a step of so many frames is shorter than the search radius."""
+        return chdtr(dims, radius**2 / self.variance(frames))
 
     @cached_property
     def detected(self) -> np.ndarray:
@@ -126,7 +126,12 @@ class Model:
         def gaussian(variance: np.ndarray) -> list[np.ndarray]:
             return [-steps.dims / 2 * np.log(2 * np.pi * variance), -0.5 / variance]
 
-        lone = [row for n in range(1, steps.longest + 1) for row in gaussian(self.variance(n))]
+        lone = []
+        for n in range(1, steps.longest + 1):
+            level, square = gaussian(self.variance(n))
+            if radius := recording.gap_radii.get(n):  # a gap is closed only within the radius
+                level = level - np.log(self.within(radius, steps.dims, n))
+            lone += [level, square]
         covariance = self.pair_motion * self.exposure / 6 - self.pair_noise
         stages = []
         for conditioned in (0, np.eye(self.layout.kinds)):

@@ -11,9 +11,11 @@ from scipy.special import expit, logit, ndtri
 from sptlab.errors import SptlabError
 from sptlab.methods.populations.fitting import Fit, Known, choose_states, derivative
 from sptlab.methods.populations.likelihood import Model, posterior
-from sptlab.methods.populations.steps import Recording, Steps, sample
+from sptlab.methods.populations.steps import LONGEST_STEP, Recording, Steps, sample
 from sptlab.stats.intervals import interval_columns
 from sptlab.stats.ragged import single_steps
+from sptlab.stats.search_radius import gap_frames, gap_radii
+from sptlab.stats.tracking_errors import steps_into
 from sptlab.tracks import MICRON, Tracks
 
 Z = ndtri(0.95)
@@ -52,7 +54,11 @@ def describe_recording(
     filtered = loses and np.sum(tracks.lengths == shortest) >= 5
     fewest = max(shortest if filtered else 2, min(min_points or 2, shortest)) if loses else 2
     radii = np.full(len(last_frames), np.inf) if radii is None else radii / scale
-    return Recording(scale, radii, last_frames, fewest - 1, bool(loses))
+    across = {}
+    if np.isfinite(widest := radii[tracks.source].max()):
+        frames = gap_frames(tracks, LONGEST_STEP + 1)
+        across = gap_radii(frames, steps_into(tracks) / scale, widest)
+    return Recording(scale, radii, last_frames, fewest - 1, bool(loses), across)
 
 
 @dataclass(frozen=True)

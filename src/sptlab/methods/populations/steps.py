@@ -4,7 +4,7 @@ The hidden Markov chain has one link for every frame of a track, seen or missing
 step that leaves its point, and whether the molecule is seen again in the next frame.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,7 @@ class Recording:
     last_frames: np.ndarray  # of each file; a track that lasts until then was not lost
     fewest_steps: int = 1  # shorter tracks were filtered out
     loses_molecules: bool = True  # False if tracks end for no reason of the molecule's own
+    gap_radii: dict[int, float] = field(default_factory=dict)  # for steps of 2, 3, ... frames
 
     @cached_property
     def distinct_radii(self) -> np.ndarray:
