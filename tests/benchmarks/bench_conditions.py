@@ -14,14 +14,18 @@ import sptlab
 DT, MOVIES, TRACKS = 0.02, 6, 40
 
 
-def experiment(rng, diffusion, error, spread):
-    """One table. `diffusion` (µm²/s) and `error` (µm) have a value for each condition."""
+def experiment(rng, diffusion, error, spread, error_spread=0):
+    """One table. `diffusion` (µm²/s) and `error` (µm) have a value for each condition.
+
+    `spread` is that of ln D between movies, and `error_spread` that of ln(error) between tracks.
+    """
     tables = []
     for movie in range(2 * MOVIES):
         size = np.sqrt(2 * diffusion[movie // MOVIES] * rng.lognormal(0, spread) * DT / 5)
         fine = rng.normal(0, size, (TRACKS, 5 * 40, 2)).cumsum(axis=1)
         paths = fine.reshape(TRACKS, 40, 5, 2).mean(axis=2) + rng.uniform(0, 20, (TRACKS, 1, 2))
-        paths += rng.normal(0, error[movie // MOVIES], paths.shape)
+        dimness = rng.lognormal(0, error_spread, (TRACKS, 1, 1)) if error_spread else 1
+        paths += dimness * rng.normal(0, error[movie // MOVIES], paths.shape)
         track, frame = np.nonzero(np.arange(40) < rng.integers(10, 41, (TRACKS, 1)))
         x, y = paths[track, frame].T
         columns = {"track": track + TRACKS * movie, "frame": frame, "x": x, "y": y}
@@ -48,6 +52,7 @@ def fingerprint(repeats=20):
     cases = {
         "cells differ by 30%": ((0.2, 0.2), (0.03, 0.03), 0.3),
         "errors of 25 and 35 nm": ((0.05, 0.05), (0.025, 0.035), 0),
+        "the same, spread by 40% between tracks": ((0.05, 0.05), (0.025, 0.035), 0, 0.4),
         "D doubled, cells differ by 20%": ((0.2, 0.4), (0.03, 0.03), 0.2),
     }
     for name, case in cases.items():

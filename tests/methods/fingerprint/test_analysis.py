@@ -111,6 +111,23 @@ def test_localisation_error_alone_is_no_difference_in_motion():
     assert summary["verdict"] == "none" and "localisation error or blur" in summary["sentence"]
 
 
+@pytest.mark.integration
+def test_errors_that_differ_between_tracks_are_no_difference_either():
+    dimness = np.random.default_rng(0).lognormal(0, 0.4, (10, 60, 1, 1))
+    movies = [
+        movie(k, 60, error=(0.5, 0.9)[k // 5] * dimness[k]).assign(label=k // 5, movie=k)
+        for k in range(10)
+    ]
+    summary = analyze(pd.concat(movies)).summary
+    assert summary["p_equal_length"] <= 0.05 and summary["verdict"] == "none"
+
+
+@pytest.mark.integration
+def test_the_papers_recipe_compares_the_features_that_it_has():
+    table = analyze(cells("movie"), recipe="paper").tables["comparisons"]
+    assert {"meanSL", "D", "alpha"} <= set(table["quantity"])
+
+
 @pytest.mark.parametrize(("each", "cause"), [(1, "only one movie"), (2, "so few movies")])
 def test_few_movies_prove_nothing(each, cause):
     paths = folders(

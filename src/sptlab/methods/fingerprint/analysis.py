@@ -106,8 +106,8 @@ def run(survey: Survey, settings: Settings) -> Findings:
 
 def _medians(features: pd.DataFrame, rows: np.ndarray) -> list[Estimate]:
     """What the conditions are compared by, movie by movie, besides the classifier."""
-    medians = features.loc[rows, list(COMPARED)].median()
-    return [Estimate(name, "median over the tracks", medians[name]) for name in COMPARED]
+    medians = features.filter(COMPARED)[rows].median()  # the paper's recipe lacks some
+    return [Estimate(name, "median over the tracks", medians[name]) for name in medians.index]
 
 
 def _recipe(settings: Settings) -> Recipe:

@@ -21,6 +21,7 @@ from sptlab.stats.msd import spans
 from sptlab.stats.ragged import rank_within
 from sptlab.tracks import Tracks
 
+MATCHING_ROUNDS = 3  # of the errors; tests/benchmarks/bench_conditions.py has the false alarms
 FOLDS = 5
 MIXED = -1  # in place of the label of a movie that has several
 SIGNIFICANT = 0.05
@@ -233,18 +234,26 @@ def equalize_lengths(tracks: Tracks, labels: np.ndarray, rng: np.random.Generato
 
 
 def equalize_errors(tracks: Tracks, groups: np.ndarray, rng: np.random.Generator) -> Tracks:
-    """Add noise to each group of tracks until it has the localisation error of the worst group.
+    """Add noise until the tracks of every group have the localisation errors of the worst group.
 
     An error σ lowers the covariance of successive steps by σ² and leaves that of all others alone,
     whatever the motion. So that covariance is made equal, which also offsets unequal motion blur.
+    Dim particles have larger errors than bright ones, so it is matched quantile by quantile. The
+    noise that is added scatters too, which further rounds even out.
     """
-    steps, ends = np.diff(tracks.positions, axis=0), np.flatnonzero(tracks.run_length > 1)
-    products, group = np.mean(steps[ends - 1] * steps[ends - 2], axis=1), groups[tracks.owner]
-    covariance = pd.Series(products).groupby(group[ends]).mean()
-    worst = covariance.quantile(0.05, "lower")  # of many small groups, not the most extreme
-    added = np.sqrt((covariance - worst).clip(lower=0)).reindex(group, fill_value=0).to_numpy()
-    noise = added[:, None] * rng.normal(size=tracks.positions.shape)
-    return replace(tracks, positions=tracks.positions + noise)
+    ends, positions = np.flatnonzero(tracks.run_length > 1), tracks.positions
+    owner, levels = tracks.owner[ends], np.linspace(0, 1, 101)
+    for _ in range(MATCHING_ROUNDS):
+        steps = np.diff(positions, axis=0)
+        products = np.mean(steps[ends - 1] * steps[ends - 2], axis=1)
+        covariance = pd.Series(products).groupby(owner).mean()
+        by_group = covariance.groupby(groups[covariance.index])
+        each = [np.quantile(own, levels, method="hazen") for _, own in by_group]
+        worst = np.quantile(each, 0.05, 0, method="lower")  # of many groups, not the most extreme
+        target = np.interp((by_group.rank() - 0.5) / by_group.transform("size"), levels, worst)
+        added = (covariance - target).clip(lower=0).reindex(tracks.owner, fill_value=0).to_numpy()
+        positions = positions + np.sqrt(added)[:, None] * rng.normal(size=positions.shape)
+    return replace(tracks, positions=positions)
 
 
 class Verdict(StrEnum):
