@@ -9,6 +9,7 @@ import sptlab
 from sptlab import SptlabError, Tracks
 from sptlab.analysis.compare import comparisons_table, conditions_table, holm
 from sptlab.analysis.conditions import Conditions
+from sptlab.analysis.samples import SampleSheet
 from sptlab.analysis.survey import CommonSettings
 from sptlab.cli import main
 
@@ -110,7 +111,8 @@ def test_a_sheet_gives_conditions_replicates_and_units(folders, capsys):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("My samples,\nfile,condition\ncell0.csv,a", "first row"),
+        ("file,group\ncell0.csv,a", "header of"),
+        ("file,condition\ncell0.csv,WT\ncell1.csv,wt", "both 'WT' and 'wt'"),
         ("file,condition\nwild/cell0.csv,a", "no row for wild/cell1.csv"),
         ("file,condition\ncell0,a\ncell1,a\ncell2,b", "names both"),
         ("file,condition\ncell0.csv,a\ncell0.csv,b", "two different rows"),
@@ -123,6 +125,17 @@ def test_mistakes_in_a_sheet(folders, text, message):
     Path("sheet.csv").write_text(text)
     with pytest.raises(SptlabError, match=message.replace("/", ".")):
         sptlab.analyze("msd", *folders, samples="sheet.csv")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "xlsx"])
+def test_a_sheet_as_excel_saves_it(encoding):
+    rows = [["My samples", ""], ["", ""], ["File", "Condition"], ["a", "5 µM"], ["b", "5\xa0µM "]]
+    path = Path("sheet.xlsx" if encoding == "xlsx" else "sheet.csv")
+    if encoding == "xlsx":
+        pd.DataFrame(rows).to_excel(path, header=False, index=False)
+    else:
+        path.write_text("\r\n".join(["sep=;", *map(";".join, rows)]), encoding, newline="")
+    assert SampleSheet.load(path).rows.to_numpy().tolist() == [["a", "5 µM"], ["b", "5 µM"]]
 
 
 def test_false_alarms_and_coverage_where_only_cells_differ():

@@ -1,17 +1,22 @@
 """The sample sheet: a table that gives each file its condition, replicate, dt and pixel size."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from io import StringIO
 from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
 
 from sptlab.errors import SptlabError
+from sptlab.io.files import open_text
+from sptlab.io.options import ReadOptions
 from sptlab.io.reader import expand, read, short_names
 from sptlab.tracks import Source, Tracks
 
 READ_OPTIONS = ("dt", "pixel_size")
+HEADER = re.compile(r"(?=.*\bfile\b)(?=.*\bcondition\b).*[,;\t|]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -25,23 +30,28 @@ class SampleSheet:
     def load(cls, path: Path) -> Self:
         """Read a delimited text file or an Excel workbook."""
         path = path.expanduser()
-        text: dict[str, Any] = {"dtype": str, "keep_default_na": False}
         try:
-            if path.suffix.lower() == ".xlsx":
-                rows = pd.read_excel(path, **text)
-            else:
-                rows = pd.read_csv(path, sep=None, engine="python", encoding="utf-8-sig", **text)
+            cells = _cells(path).fillna("").map(str.strip)
         except Exception as error:  # pandas and the csv module raise many kinds
             raise SptlabError(f"samples={path} cannot be read as a table: {error}") from None
-        rows.columns = rows.columns.astype(str).str.strip().str.lower().str.replace(" ", "_")
-        if not {"file", "condition"} <= set(rows) or rows.columns.has_duplicates:
+        names = cells.map(lambda text: text.lower().replace(" ", "_"))
+        headers = names.index[(names == "file").any(axis=1) & (names == "condition").any(axis=1)]
+        header = names.loc[headers[0] if len(headers) else 0]
+        rows = (
+            cells.loc[header.name :]
+            .iloc[1:]
+            .set_axis(header, axis=1)
+            .drop("", axis=1, errors="ignore")
+        )
+        if not len(headers) or rows.columns.has_duplicates:
             raise SptlabError(
-                f"The first row of {path} must name one column `file` and one `condition`. "
+                f"The header of {path} must name one column `file` and one `condition`. "
                 f"It has: {', '.join(rows.columns)}."
             )
         for name in rows.filter(regex=f"^({'|'.join(READ_OPTIONS)})[_(\\[]"):
             raise SptlabError(f"{path}: call the column {name!r} dt (in s) or pixel_size (in µm).")
-        rows = rows.fillna("").map(str.strip)
+        for name in rows.columns.intersection(["condition", "replicate"]):
+            rows[name] = _spelled_alike(rows[name], path)
         rows = rows[(rows != "").any(axis=1)].drop_duplicates().reset_index(drop=True)
         if rows.empty or (rows[["file", "condition"]] == "").any(axis=None):
             raise SptlabError(f"{path} must have rows, each with a file and a condition.")
@@ -85,6 +95,10 @@ class SampleSheet:
                 for name in READ_OPTIONS
                 if (text := self.rows.iloc[row].get(name))
             }
+            try:
+                ReadOptions.parse(own)
+            except SptlabError as error:
+                raise SptlabError(f"{self.path}, in the row of {path.name}: {error}") from None
             part = read(path, **options | own)
             if len(part.sources) == 1:
                 part = replace(part, sources=(replace(part.sources[0], name=names[path]),))
@@ -120,3 +134,26 @@ class SampleSheet:
                     "folders and endings in the sheet."
                 )
         return files
+
+
+def _cells(path: Path) -> pd.DataFrame:
+    """The cells of a sheet, as text. In a text file they start at the header, below any title."""
+    text: dict[str, Any] = {"header": None, "dtype": str, "keep_default_na": False}
+    if path.suffix.lower() == ".xlsx":
+        return pd.read_excel(path, engine="calamine", **text)
+    with open_text(path) as stream:
+        lines = stream.readlines()
+    first = next((k for k, line in enumerate(lines) if HEADER.match(line)), 0)
+    return pd.read_csv(StringIO("".join(lines[first:])), sep=None, engine="python", **text)
+
+
+def _spelled_alike(names: pd.Series, path: Path) -> pd.Series:
+    """Names with plain spaces and accents. A slip of case must not start a group of its own."""
+    names = names.str.normalize("NFC").str.split().str.join(" ")
+    for spellings in names.groupby(names.str.casefold()).unique():
+        if len(spellings) > 1:
+            raise SptlabError(
+                f"{path} has both {spellings[0]!r} and {spellings[1]!r}. Spell them alike, or let "
+                "them differ in more than case."
+            )
+    return names
