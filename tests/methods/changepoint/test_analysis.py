@@ -1,15 +1,18 @@
 import json
+from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from scipy.signal import lfilter
 from scipy.stats import ortho_group
 
 import sptlab
 from sptlab import SptlabError, Tracks
 from sptlab.cli import main
+from sptlab.methods.changepoint.labels import TRAINED_NORMAL
 from sptlab.report.panels import drawn
 from sptlab.simulate.batch import generator
 from sptlab.training.config import build, compose
@@ -59,6 +62,16 @@ def test_brownian_tracks_are_normal(steps, dims):
     assert called(result).mean() <= 0.03
     assert result.summary["D"] == pytest.approx(0.5, rel=0.03)
     assert result.summary["fit_start"] <= 0.05 * steps and np.isnan(result.summary["kappa"])
+
+
+def test_few_of_many_brownian_tracks_get_an_anomalous_start():
+    summary = analyze(brownian(60, 401, 1)).summary
+    assert summary["normal_at_start"] >= 0.95 and summary["fit_start"] == 0
+
+
+def test_the_prior_of_a_normal_start_is_that_of_the_shipped_weights():
+    recipe = yaml.safe_load(files("sptlab.conf").joinpath("data/transition_wide.yaml").read_bytes())
+    assert recipe["change"]["at_once"] == TRAINED_NORMAL
 
 
 @pytest.mark.parametrize(("steps", "dims"), [(600, 3), (1000, 2), (2300, 1), (10_000, 1)])

@@ -32,6 +32,8 @@ MOST_TAPS = 1024
 MISPLACED = 40  # steps on each side of an abrupt change that may belong to the other side
 NOISIEST = 10  # frames of diffusion that the noise may amount to; beyond that a class is bound
 SIZE_CLASS = 1.3  # the factor in step size between classes that are filtered apart
+TRAINED_NORMAL = 0.15  # of the shipped weights' training tracks: at_once in data=transition_wide
+PRIOR_TRACKS = 2  # that share counts as much as so many tracks
 FAINT = 0.02  # a filter with no larger tap changes nothing that the network would notice
 
 
@@ -133,6 +135,8 @@ class _Reader:
             own, last = steps[points[:, :-1]], ((0, 0), (0, 1))
             forward[points] = np.pad(self._read(own), last, "edge")
             backward[points] = np.pad(self._read(own[:, ::-1])[:, ::-1], last, "edge")
+        forward *= _given_the_others(forward[tracks.offsets[:-1]])[tracks.owner]
+        backward *= _given_the_others(backward[tracks.offsets[1:] - 1])[tracks.owner]
         anomalous = self._likeliest(steps, forward, backward)
         return Labels(anomalous, forward, backward, self.d_changes, filtered=False)
 
@@ -174,6 +178,23 @@ class _Reader:
             count = len(alike) * lengths[alike[0]] // self.weights.network.points_at_once + 1
             batches += np.array_split(alike, min(len(alike), count))
         return batches
+
+
+def _given_the_others(anomalous: np.ndarray) -> np.ndarray:
+    """The factor on each track's probabilities, given the share that is normal from the start.
+
+    `anomalous` is each track's probability at its start. The network expects few tracks to be
+    normal throughout, and so gives a short anomalous start to one Brownian track in six. The
+    share is learnt from the tracks instead (Saerens, Latinne and Decaestecker, 2002). It is never
+    taken as lower than in training, and a few tracks hardly move it.
+    """
+    gain = 1.0  # on the odds of a normal start
+    for _ in range(200):
+        factor = 1 / (anomalous + gain * (1 - anomalous))
+        share = np.sum(1 - factor * anomalous) + TRAINED_NORMAL * PRIOR_TRACKS
+        share /= len(anomalous) + PRIOR_TRACKS
+        gain = max(share / (1 - share) * (1 - TRAINED_NORMAL) / TRAINED_NORMAL, 1)
+    return factor
 
 
 def _stride(steps: np.ndarray, weights: Weights[ChangeNetwork]) -> np.ndarray:
