@@ -41,11 +41,14 @@ def half_widths(
     end, so it counts only if a fortieth of the track's duration all but reaches it. An estimated
     localisation error may be the plateau itself, so it must be too small to matter.
     """
-    noise, widths = camera.best.noise, np.full(variances.shape, np.nan)
-    long = np.flatnonzero(tracks.lengths >= FEWEST_POINTS)
-    early = Msd.at(tracks, long, spans(tracks)[long] // 40, axes).by_axis - 2 * noise**2
-    plateau = 2 * (variances[long] - noise**2)
-    least = noise**2 * (20 if camera.noise_is_estimated else 1)
+    noise, blur = camera.best.noise, min(camera.best.exposure_share, 1)
+    widths, long = np.full(variances.shape, np.nan), np.flatnonzero(tracks.lengths >= FEWEST_POINTS)
+    # Blur takes from the variance what the error adds, and only their difference is well known.
+    step = Msd.at(tracks, long, np.ones_like(long), axes).by_axis - 2 * noise**2
+    added = noise**2 - np.fmax(step, 0) * blur / (6 - 2 * blur)
+    early = Msd.at(tracks, long, spans(tracks)[long] // 40, axes).by_axis - 2 * added
+    plateau = 2 * (variances[long] - added)
+    least = np.abs(added) * (20 if camera.noise_is_estimated else 1)
     reached = (early > 0.85 * plateau) & (plateau > least)
     widths[long] = np.sqrt(1.5 * np.where(reached, plateau, np.nan))
     return widths
