@@ -157,3 +157,17 @@ def test_cells_that_differ_a_little_add_no_state():
     result = sptlab.populations(cells)
     assert result.summary["states"] == 2
     assert result.tables["cells"]["D_1"].tolist() == pytest.approx([2.2, 2.9], rel=0.05)
+
+
+@pytest.mark.integration
+def test_a_mobile_d_that_differs_between_conditions_is_compared_as_one():
+    long = {"exchange": 0, "depth": 5, "bleaching": 0.03}
+    movies = [
+        film(150, k, D=(0.01, (1, 3)[k // 3]), **long).to_frame().assign(file=k, label=k // 3)
+        for k in range(6)
+    ]
+    result = sptlab.analyze("populations", pd.concat(movies), dt=TWO.dt, unit="um")
+    conditions = result.tables["conditions"]
+    assert result.summary["states"] == 3 and np.isnan(result.tables["movies"]["D_2"][:3]).any()
+    assert conditions["D_mobile"].tolist() == pytest.approx([1, 3], rel=0.06)
+    assert result.tables["comparisons"].set_index("quantity")["p_value"]["D_mobile"] < 0.01

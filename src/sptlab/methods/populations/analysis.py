@@ -33,6 +33,7 @@ from sptlab.tracks import MICRON, Tracks
 
 POINTS_IN_CELLS = 1_000_000  # that all cells together are fitted to,
 POINTS_IN_A_CELL = 10_000  # though each has at least so many
+FEWEST_IN_A_STATE = 10  # steps of a cell, below which the state's D is not its own
 RADIUS_GRID = 0.96  # search radii that are found within this ratio count as one
 
 
@@ -52,7 +53,7 @@ def run(survey: Survey, settings: Settings) -> Findings:
         own = survey.measured[np.frombuffer(rows, np.intp)]
         whole = len(own) == len(tracks)
         part = found if whole else found.of_part(sample(own, points_each, settings.seed))
-        return _estimates(part, limit, found, tracks)
+        return _estimates(part, limit, found, tracks) + _mobile(part, limit, found, tracks)
 
     def estimates_of(rows: np.ndarray) -> list[Estimate]:
         """The estimates of the usable tracks with these indices."""
@@ -128,6 +129,9 @@ def _search_radii(tracks: Tracks, found: dict[int, float], given: float | None) 
 def _estimates(part: Populations, limit: float, whole: Populations, like: Tracks) -> list[Estimate]:
     """The headline of all tracks or of a part. Which states are bound is decided by the whole."""
     unit, states = f"{like.unit}²/{like.time_unit}", part.states_table()
+    if part is not whole:  # the D of a state that a cell lacks would be the prior's
+        absent = part.fractions * part.fit.steps.count < FEWEST_IN_A_STATE
+        states.loc[absent, list(interval_names("D"))] = np.nan
     value, low, high = part.bound_fraction(limit, whole)
     meaning = f"molecules in states with D below {limit:.3g} {unit}"
     estimates = [Estimate("bound_fraction", meaning, value, (low, high))]
@@ -137,6 +141,18 @@ def _estimates(part: Populations, limit: float, whole: Populations, like: Tracks
                 Estimate(f"{name}_{k}", f"{meaning} state {k}", value, (low, high), own)
             )
     return estimates
+
+
+def _mobile(part: Populations, limit: float, whole: Populations, like: Tracks) -> list[Estimate]:
+    """The mean D of a part's mobile molecules, whichever states they are divided into.
+
+    A D that differs between conditions takes a state in each, and would show only in fractions.
+    """
+    weights = part.fractions * (whole.diffusion[0] >= limit)
+    known = weights.sum() * part.fit.steps.count >= FEWEST_IN_A_STATE
+    value = np.average(part.diffusion[0], weights=weights) if known else np.nan
+    unit = f"{like.unit}²/{like.time_unit}"
+    return [Estimate("D_mobile", "mean D of the molecules that are not bound", value, None, unit)]
 
 
 def _depths(found: Populations) -> np.ndarray:
