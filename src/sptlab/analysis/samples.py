@@ -1,6 +1,7 @@
 """The sample sheet: a table that gives each file its condition, replicate, dt and pixel size."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from io import StringIO
@@ -140,7 +141,8 @@ def _cells(path: Path) -> pd.DataFrame:
     """The cells of a sheet, as text. In a text file they start at the header, below any title."""
     text: dict[str, Any] = {"header": None, "dtype": str, "keep_default_na": False}
     if path.suffix.lower() == ".xlsx":
-        return pd.read_excel(path, engine="calamine", **text)
+        with warnings.catch_warnings(action="ignore"):  # about merged cells, which are not used
+            return pd.read_excel(path, engine="calamine", **text)
     with open_text(path) as stream:
         lines = stream.readlines()
     first = next((k for k, line in enumerate(lines) if HEADER.match(line)), 0)
