@@ -40,3 +40,14 @@ def test_bluelake_forces_go_back_to_volts_by_the_active_calibration(recalibrated
     tracks = read("a.h5")
     assert (tracks.ids.tolist(), tracks.unit, tracks.sources[0].dt) == ([2], "V", 1 / 78125)
     assert_allclose(tracks.positions, VOLTS.T)
+
+
+def test_a_bluelake_recording_from_before_any_calibration_has_no_unit():
+    signal = np.random.default_rng(0).normal(size=50)
+    with h5py.File("first.h5", "w") as file:
+        file.attrs["Bluelake version"] = "2"
+        times = {"Start time (ns)": 0, "Stop time (ns)": 50, "Sample rate (Hz)": 1000}
+        file.create_dataset("Force HF/Force 1x", data=signal).attrs.update(times)
+    tracks = read("first.h5")
+    assert tracks.unit == "file unit"
+    np.testing.assert_array_equal(tracks.positions[:, 0], signal)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from sptlab.errors import SptlabError
@@ -60,17 +59,21 @@ def bluelake_table(file: Any) -> Table:
     axes = [axis for axis in "xy" if all((trap, axis) in forces for trap in traps)]
     if not axes:
         raise SptlabError("its traps have no axis in common. Export x for each of them.")
+    responses = {(t, axis): _response(file, forces[t, axis]) for t in traps for axis in axes}
     blocks = []
     for trap in traps:
-        volts = [pd.Series(_volts(file, forces[trap, axis])) for axis in axes]
+        volts = [pd.Series(forces[trap, a][()] / (responses[trap, a] or 1)) for a in axes]
         columns = dict(zip("xy", volts, strict=False))
         blocks.append(pd.DataFrame(columns).assign(track=trap, frame=lambda rows: rows.index))
     source = Source("", "Bluelake", dt=1 / rates.pop())
-    return Table(pd.concat(blocks, ignore_index=True), source, dict.fromkeys("xy", VOLT))
+    table = Table(pd.concat(blocks, ignore_index=True), source)
+    if not all(responses.values()):
+        return table.with_notes("Not every channel had been calibrated, so the unit is unknown.")
+    return replace(table, units=dict.fromkeys("xy", VOLT))
 
 
-def _volts(file: Any, force: Any) -> np.ndarray:
-    """The force over the response of the calibration that was active when it was recorded."""
+def _response(file: Any, force: Any) -> float | None:
+    """The pN per volt of the calibration that was active when a force was recorded, if any was."""
     name = force.name.rpartition("/")[2]
     responses = sorted(
         (int(item.attrs.get("Timestamp (ns)", stated["Stop time (ns)"])), stated["Response (pN/V)"])
@@ -79,9 +82,9 @@ def _volts(file: Any, force: Any) -> np.ndarray:
     )
     start, stop = (int(force.attrs[f"{end} time (ns)"]) for end in ("Start", "Stop"))
     active = [response for time, response in responses if time <= start][-1:]
-    if not active or any(start < time < stop and r != active[0] for time, r in responses):
+    if any(start < time < stop and [r] != active for time, r in responses):
         raise SptlabError(
             f"no one calibration holds throughout {name}, so its volts are not known. "
             "Export a stretch between two calibrations."
         )
-    return force[()] / active[0]
+    return next(iter(active), None)

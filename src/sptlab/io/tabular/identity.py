@@ -146,10 +146,10 @@ def find_track_column(table: Table, roles: dict[str, int]) -> int | None:
         is_unbroken = clock is not None and not repeats and _frames_per_step(times).max() < 1.5
         if best.is_clear and (best.is_named or not is_unbroken):
             return best.column
-        name = table.headers[best.column].strip() or best.column
+        which = table.headers[best.column].strip() or best.column
         raise SptlabError(
-            f"no column names a track, but {name!r} looks like an id. If it is, give "
-            f"columns.track={name}. {ONE_TRACK}"
+            f"no column names a track, but {which!r} looks like an id. If it is, give "
+            f"columns.track={which}. {ONE_TRACK}"
         )
     is_one_track = clock is None and table.source.origin.partition(" ")[0] == "array"
     if not (repeats or is_one_track):
