@@ -1,118 +1,166 @@
-"""Whole commands, each in a process of its own, with the Python call inside timed too."""
+"""Whole commands, each in a process of its own, with reading, all tables and the report."""
 
-import json
+import os
 import subprocess
 import sys
 import tempfile
-import time
-from functools import partial
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from scipy.signal import lfilter
+from speed_tools import row, run, table, walks
 
 from sptlab import Tracks
 from sptlab.analysis import METHODS
 from sptlab.report.tables import write_csv
 
-TRAP = "field=harmonic temperature=300 unit=um dt=0.01"
-# `sptlab analyze` calls `sptlab.analyze`, which reads and saves. Only Linux shows the peak.
-TIMED = """
-import json, pathlib, sys, time, sptlab.cli
-facts, status = {}, pathlib.Path("/proc/self/status")
-if sys.argv[1] == "analyze":
-    import sptlab.analyses as api
-    def analyze(*sources, call=api.analyze, **options):
-        start = time.perf_counter()
-        result = call(*sources, **options)
-        facts["python"] = time.perf_counter() - start
-        return result
-    api.analyze = analyze
-code = sptlab.cli.main()
-facts["peak"] = status.exists() and int(status.read_text().split("VmHWM:")[1].split()[0]) / 1e6
-print(json.dumps(facts))
-sys.exit(code)
+COMMAND = "import sys, sptlab.cli; sys.exit(sptlab.cli.main())"
+TRAP = "calibrate field=harmonic temperature=300 unit=um dt=0.01"
+FREE = [*(method for method in METHODS if method != "calibrate"), "segment recipe=hmm"]
+TRACKPY = """
+import matplotlib.pyplot as plt, pandas as pd, trackpy as tp
+points = pd.read_csv("a.csv").rename(columns={"track": "particle"})
+each, mean = tp.imsd(points, 1, 1), tp.emsd(points, 1, 1)
+tp.utils.fit_powerlaw(each.iloc[:10], plot=False).to_csv("tracks.csv")
+print(tp.utils.fit_powerlaw(mean.iloc[:10], plot=False))
+plt.loglog(each, "k", alpha=0.2), plt.loglog(mean), plt.savefig("msd.png")
 """
-
-
-def walks(count, points, dims=2):
-    """Noisy tracks that switch between two values of D, every 100 frames on average."""
-    rng = np.random.default_rng(0)
-    flips = np.cumsum(rng.random((count, points)) < 0.01, axis=1) + rng.integers(2, size=(count, 1))
-    steps = np.array([1, 2.2])[flips % 2, None] * rng.normal(size=(count, points, dims))
-    return steps.cumsum(axis=1) + rng.normal(0, 0.5, steps.shape)
+STEPS_A_SECOND = """
+import sptlab, time
+from speed_training import UNWATCHED, Fitting
+times = []
+def after_step(module):
+    times.append(time.perf_counter())
+    return len(times) > 10 and times[-1] - times[5] > 3
+Fitting("hurst", "trainer.accelerator=cpu", *UNWATCHED).fit(after_step)
+print((len(times) - 6) / (times[-1] - times[5]))
+"""
 
 
 def beads(count, points):
     """In a harmonic trap, in µm."""
-    return lfilter(
-        [0.006], [1, -0.9], np.random.default_rng(0).normal(size=(count, points, 1)), axis=1
-    )
+    kicks = np.random.default_rng(0).normal(size=(count, points, 1))
+    return lfilter([0.006], [1, -0.9], kicks, axis=1)
 
 
-def run(command, folder, label=None):
-    start = time.perf_counter()
-    line = [sys.executable, "-c", TIMED, *command.split()]
-    done = subprocess.run(line, cwd=folder, capture_output=True, text=True)
-    seconds = time.perf_counter() - start
-    if done.returncode:
-        raise RuntimeError(f"sptlab {command} failed: {done.stderr}")
-    facts = json.loads(done.stdout.splitlines()[-1])
-    row = f"{label or command:48} {seconds:6.1f} s {facts['peak']:5.1f} GB"
-    if "python" in facts:
-        page = Path(folder, command.rpartition("out=")[2], "report.html").stat().st_size / 1e3
-        row += f"   sptlab.analyze {facts['python']:5.1f} s   report {page:4.0f} kB"
-    print(row, flush=True)
-
-
-def analyses(methods, make, count, points):
+@contextmanager
+def folder_with(paths):
+    """A folder with these tracks as `a.csv`, and in two conditions as `labelled.csv`."""
     with tempfile.TemporaryDirectory() as folder:
-        table = Tracks.from_stack(make(count, points)).to_frame().drop(columns="file")
-        if count >= 10:  # two conditions, for the fingerprint to compare
-            table["label"] = table["track"] % 2
-        write_csv(table.round(5), Path(folder, "a.csv"))
-        del table
-        for method in methods:
-            with tempfile.TemporaryDirectory(dir=folder) as out:
-                options = f"{TRAP * (method == 'calibrate')} out={Path(out).name}"
-                command = (
-                    "inspect a.csv" if method == "inspect" else f"analyze {method} a.csv {options}"
-                )
-                run(command, folder, f"{method:12} {count:>9,} x {points:,}")
+        points = Tracks.from_stack(paths).to_frame().drop(columns="file").round(5)
+        write_csv(points, Path(folder, "a.csv"))
+        labelled = points.assign(label=points["track"] % 2) if len(paths) >= 10 else points
+        write_csv(labelled, Path(folder, "labelled.csv"))
+        del points, labelled, paths
+        yield folder
 
 
-FREE = ["inspect", *(method for method in METHODS if method != "calibrate")]
+def analyse(python, work, folder, cold=False):
+    """Time `sptlab analyze`. A run that had to compile is repeated, unless it is to be `cold`."""
+    method, *options = work.split()
+    file = "labelled.csv" if method == "fingerprint" else "a.csv"
+    with tempfile.TemporaryDirectory() as scratch:
+        variables = {"NUMBA_CACHE_DIR": scratch} if cold else {}
+        arguments = "analyze", method, file, *options, f"out={scratch}/out"
+        done = run(python, COMMAND, *arguments, folder=folder, NUMBA_DEBUG_CACHE=1, **variables)
+    compiled = "[cache] data saved" in done.output
+    return analyse(python, work, folder) if compiled and not cold else done
 
 
-def start():
-    """Small inputs. Run it twice after installing: the first run compiles the kernels."""
-    with tempfile.TemporaryDirectory() as folder:
-        for command in (
-            "--help",
-            "train --help",
-            "reproduce --help",
-            "simulate data=fbm",
-            "train experiment=hurst debug=default out=run",
-            "evaluate run",
-            "export calibrate_harmonic",
-        ):
-            run(command, folder)
-    analyses(FREE, walks, 10, 300)
-    analyses(["calibrate"], beads, 1, 5000)
+@cache
+def _help_of(python):
+    return run(python, COMMAND, "analyze", "--help").output
 
 
-def largest():
-    """The papers' largest inputs."""
-    analyses(["fingerprint"], walks, 74_000, 42)
-    analyses(["changepoint"], partial(walks, dims=3), 3000, 2000)
+def chosen(given, works):
+    return [work for work in works if not given.only or work.split()[0] in given.only]
 
 
-def width(times=1):
-    """A calibration skips such short tracks, so it gets fewer and longer ones."""
-    with tempfile.TemporaryDirectory() as folder:
-        run(f"simulate data=fbm tracks={100_000 * times}", folder)
-    analyses(FREE, walks, 100_000 * times, 20)
-    analyses(FREE, walks, 1, 1_000_000 * times)
-    analyses(["changepoint"], walks, 1000 * times, 2000)
-    analyses(["calibrate"], beads, 20 * times, 1000)
-    analyses(["calibrate"], beads, 1, 1_000_000 * times)
+def head(title, given):
+    unit = "CPU s" if given.cpu else "s"
+    table(title, "Work", "Tracks × points", unit, "GB", f"Baseline, {unit}", "GB", "Times sooner")
+
+
+def rows(given, works, count, points, make=walks):
+    """A row for each piece of work, beside the baseline if that has the method."""
+    if not (works := chosen(given, works)):
+        return
+    with folder_with(make(count, points)) as folder:
+        for work in works:
+            ours, theirs = analyse(sys.executable, work, folder), (np.nan, np.nan)
+            if given.baseline and f"\n  {work.split()[0]} " in _help_of(given.baseline):
+                old = analyse(given.baseline, work, folder)
+                theirs = old.seconds(given), old.gigabytes
+            name, seconds = "calibrate" if work == TRAP else work, ours.seconds(given)
+            size = f"{count:,} × {points:,}"
+            row(f"`{name}`", size, seconds, ours.gigabytes, *theirs, theirs[0] / seconds)
+
+
+def small(given):
+    head("A small file", given)
+    rows(given, [work for work in FREE if work != "segment"], 10, 300)
+    rows(given, [TRAP], 1, 5000, beads)
+    with folder_with(walks(10, 300)) as folder:
+        done = run(sys.executable, TRACKPY, folder=folder, MPLBACKEND="agg")
+    work = "A trackpy script that reads, fits and plots"
+    row(work, "10 × 300", done.seconds(given), done.gigabytes, "", "", "")
+
+
+def first(given):
+    """The time of compiling is that of a command with no kernels, less that with them."""
+    table("The first use", "Work", "Compiling, CPU s", "Baseline", "Times sooner")
+    with folder_with(walks(10, 300)) as folder:
+        for work in given.only or ("msd", "fingerprint"):
+            ours, theirs = (
+                analyse(python, work, folder, cold=True).cpu - analyse(python, work, folder).cpu
+                if python
+                else np.nan
+                for python in (sys.executable, given.baseline)
+            )
+            row(f"`{work}`", ours, theirs, theirs / ours)
+
+
+def large(given):
+    head("Large files", given)
+    rows(given, ["hurst", "fingerprint", "segment recipe=hmm"], int(1e5 * given.scale), 20)
+    rows(given, ["hurst"], 1, int(1e6 * given.scale))
+
+
+def methods(given):
+    head("Every method", given)
+    rows(given, FREE, int(1e5 * given.scale), 20)
+    rows(given, FREE, 1, int(1e6 * given.scale))
+    rows(given, [TRAP], 1, int(1e6 * given.scale), beads)
+
+
+def million(given):
+    head("A million tracks", given)
+    rows(given, FREE, int(1e6 * given.scale), 20)
+
+
+@contextmanager
+def busy(processes):
+    """Keep so many cores busy."""
+    with ExitStack() as stack:
+        for _ in range(processes):
+            other = stack.enter_context(subprocess.Popen([sys.executable, "-c", "while 1: pass"]))
+            stack.callback(other.kill)
+        yield
+
+
+def crowded(given):
+    """Steps a second of `experiment=hurst`, by the clock."""
+    table("Training beside other work", "Threads", "Steps a second, alone", "With every core busy")
+    unset = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OMP_WAIT_POLICY"])
+    for name, variables in {
+        "sptlab's default": {},
+        "One": {"OMP_NUM_THREADS": 1, "MKL_NUM_THREADS": 1},
+        "Spinning, torch's default": {"GOMP_SPINCOUNT": 300_000},
+    }.items():
+        speeds = []
+        for others in (0, os.cpu_count()):
+            with busy(others):
+                speeds.append(run(sys.executable, STEPS_A_SECOND, **unset | variables).answer)
+        row(name, *speeds)

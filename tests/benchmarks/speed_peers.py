@@ -1,67 +1,119 @@
-"""Simulators, kernels and readers beside other libraries, or beside plain NumPy."""
+"""Analyses and readers beside the libraries that people use for the same work."""
 
+import sys
 import tempfile
 import time
-import timeit
 from pathlib import Path
 
-import fbm
+import bench_tweezers
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import torch
 import trackpy
-from bench_calibrate import draw, trap_of
+from bench_populations import TWO
 from pyarrow import csv
-from speed_commands import walks
+from speed_tools import best, row, run, table, walks
 from speed_training import one_core
 
 import sptlab
-from sptlab.simulate.batch import generator
-from sptlab.simulate.fbm import fbm_paths
-from sptlab.stats.msd import LAGS, Msd
 
 FRAMES = 100  # of each track in a table
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], 1)
+SASPT = """
+import sys, time, pandas as pd, saspt
+from bench_populations_peers import with_saspt
+points, start = pd.read_csv(sys.argv[1]), time.process_time()
+with_saspt(points)
+print(time.process_time() - start)
+"""
+KINISI = """
+import sys, time, ase, numpy as np, scipp as sc
+from kinisi.analyze import DiffusionAnalyzer
+paths, ps = np.load(sys.argv[1]), sc.scalar(1.0, unit="ps")
+frames = [ase.Atoms(["Li"] * len(x), x, cell=[1e3] * 3, pbc=True) for x in paths.swapaxes(0, 1)]
+start = time.process_time()
+fit = DiffusionAnalyzer.from_ase(frames, "Li", ps, sc.scalar(1), progress=False)
+fit.diffusion(ps, progress=False)
+print(time.process_time() - start)
+"""
+# Each reads the positions of one type of atom, and is timed without its imports.
+DUMP = """
+import sys, time, {module}
+clock = getattr(time, sys.argv[2])
+start = clock()
+{read}
+print(clock() - start)
+"""
+OUR_DUMP = DUMP.format(module="sptlab.io", read="sptlab.read(sys.argv[1], types=1)")
+THEIR_DUMP = DUMP.format(
+    module="MDAnalysis",
+    read="""run = MDAnalysis.Universe(sys.argv[1], format="LAMMPSDUMP", unwrap_images=True)
+atoms = run.select_atoms("type 1")
+paths = [atoms.positions for _ in run.trajectory]""",
+)
 
 
-def best(call, repeats=3, timer=time.process_time):
-    return min(timeit.repeat(call, number=1, repeat=repeats, timer=timer))
-
-
-def compare(work, ours, theirs, peer, target):
-    print(f"{work:32} {1e3 * ours:8.3g} ms {theirs / ours:6.0f} x {peer:14} target {target}")
+def compare(work, call, peer, theirs):
+    ours = best(call, 2)  # the first call loads the kernels
+    row(work, ours, peer, theirs, theirs / ours)
 
 
 @one_core()
-def kernels():
-    """CPU time on one core."""
-    for steps, count, target in ((15, 20_000, 30), (1700, 500, 25)):
-        hurst = torch.linspace(0.05, 0.8, count, dtype=torch.float64)[:, None]
-        ours = best(lambda h=hurst, n=steps: fbm_paths(h, 0 * h, n, 1, generator(0)))
-        sample = hurst[::10, 0].tolist()
-        theirs = 10 * best(lambda s=sample, n=steps: [fbm.fbm(n, h) for h in s])
-        compare(f"fBm, {count} x {steps}", ours, theirs, "fbm", target)
-    double_well()
-    tracks = sptlab.Tracks.from_stack(walks(2000, 200))
-    table = tracks.to_frame().drop(columns="file").rename(columns={"track": "particle"})
-    ours = best(lambda: Msd.of(tracks, LAGS[:100]).by_axis)
-    theirs = best(lambda: trackpy.imsd(table, 1, 1, max_lagtime=100), 2)
-    compare("MSD, 2000 x 200, 100 lags", ours, theirs, "trackpy.imsd", 50)
+def peers(given):
+    """From Python, without imports, files or figures."""
+    table("Beside other libraries", "Work", "CPU s", "Peer", "Its CPU s", "Times sooner")
+    tracks = sptlab.Tracks.from_stack(walks(int(5000 * given.scale), 120))
+    points, size = tracks.to_trackpy(), f"{len(tracks)} × 120"
+    imsd = "`trackpy.imsd`", best(lambda: trackpy.imsd(points, 1, 1), 1)
+    known = {"screen": False, "exposure": 0, "localization_error": 0.5}
+    compare(f"`msd`, {size}", lambda: sptlab.msd(tracks), *imsd)
+    compare(
+        "The same, told the camera and with no screen", lambda: sptlab.msd(tracks, **known), *imsd
+    )
+    compare(
+        "`time_averaged_msd`, the curves alone", lambda: sptlab.time_averaged_msd(tracks), *imsd
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        for other in (populations, calibration, diffusion):
+            other(given, Path(folder))
 
 
-def double_well(count=1024):
-    trap = trap_of("double_well")
-    p, _ = draw(trap, count, 200, 0)
-    rng, h = np.random.default_rng(0), trap.dt / trap.substeps
+def _seconds_of(given, script, path):
+    return run(given.peers, script, path, **ONE_THREAD).answer if given.peers else np.nan
 
-    def numpy_loop():
-        pull = 4 * p["barrier"] * trap.thermal_energy / p["L"] ** 2 * h / p["friction"]
-        spread, x = np.sqrt(2 * trap.thermal_energy * h / p["friction"]), np.zeros(count)
-        for _ in range(1000 * trap.substeps):
-            x = x - pull * x * ((x / p["L"]) ** 2 - 1) + spread * rng.standard_normal(count)
 
-    ours, theirs = best(lambda: trap.record(p, 1000, rng)), best(numpy_loop)
-    compare(f"Double well, {count} x {1000 * trap.substeps}", ours, theirs, "a NumPy loop", 14)
+def populations(given, folder):
+    tracks = TWO.film(int(5000 * given.scale), np.random.default_rng(0))
+    tracks.to_frame()[["track", "frame", "x", "y"]].to_csv(folder / "a.csv", index=False)
+    work, theirs = (
+        f"`populations`, {len(tracks)} tracks",
+        _seconds_of(given, SASPT, folder / "a.csv"),
+    )
+    compare(work, lambda: sptlab.populations(tracks, depth=TWO.depth), "saspt", theirs)
+
+
+def calibration(given, folder):
+    case, volts = (
+        bench_tweezers.CASES["diode"],
+        bench_tweezers.signal("diode", np.random.default_rng(0)),
+    )
+    tracks = sptlab.read(
+        pd.DataFrame({"frame": range(len(volts)), "x": volts}), dt=1 / case["rate"]
+    )
+    bead = {"field": "harmonic", "radius": case["radius"], "temperature": bench_tweezers.KELVIN}
+    theirs = np.nan
+    if given.peers:
+        theirs = bench_tweezers.pylake(given.peers, [volts] * 3, case)["pylake's CPU s"]
+    work = f"`calibrate`, {len(volts):,} samples of a photodiode"
+    compare(work, lambda: sptlab.calibrate(tracks, **bead), "pylake", theirs)
+
+
+def diffusion(given, folder):
+    paths = np.random.default_rng(0).normal(size=(200, 500, 3)).cumsum(axis=1)
+    np.save(folder / "a.npy", paths)
+    tracks, ideal = sptlab.Tracks.from_stack(paths), {"exposure": 0, "localization_error": 0}
+    work, theirs = "`msd`, 200 atoms × 500", _seconds_of(given, KINISI, folder / "a.npy")
+    compare(work, lambda: sptlab.msd(tracks, screen=False, **ideal), "kinisi", theirs)
 
 
 def tables(points, rng):
@@ -90,21 +142,29 @@ def write_dump(path, atoms, snapshots, rng):
             file.write(f"ITEM: TIMESTEP\n{step * 100}\n{body}")
 
 
-def read(sizes=(10**6, 10**7)):
-    """Wall time, as both parsers use every core. The target is 1.5 times pandas' at most."""
-    rng = np.random.default_rng(0)
+def read(given):
+    """Ours includes checking the points and sorting them into tracks."""
+    clock, unit = ("process_time", "CPU s") if given.cpu else ("perf_counter", "s")
+    table("Reading", "File", unit, "Peer", f"Its {unit}", "Times as long")
+    rng, points = np.random.default_rng(0), int(1e6 * given.scale)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "tracks.csv")
-        for points in sizes:
-            for name, table in tables(points, rng):
-                csv.write_csv(pa.Table.from_pandas(table, preserve_index=False), path)
-                ours, theirs = (
-                    best(lambda f=f: f(path), 7 if points <= 10**6 else 2, time.perf_counter)
-                    for f in (sptlab.read, pd.read_csv)
-                )
-                print(f"{points:>10,} {name:22} {ours:5.2f} s, {ours / theirs:.2f} x read_csv's")
+        for name, cells in tables(points, rng):
+            csv.write_csv(pa.Table.from_pandas(cells, preserve_index=False), path)
+            ours, theirs = (
+                best(lambda f=f: f(path), 5, getattr(time, clock))
+                for f in (sptlab.read, pd.read_csv)
+            )
+            row(f"{points:,} points, {name}", ours, "`pandas.read_csv`", theirs, ours / theirs)
         path = Path(folder, "water.lammpstrj")
-        write_dump(path, 9000, sizes[-1] // 9000, rng)
-        for options in ({"types": 1}, {"molecules": True, "masses": {1: 16, 2: 1}}):
-            seconds = best(lambda o=options: sptlab.read(path, **o), 1, time.perf_counter)
-            print(f"dump of {path.stat().st_size / 1e6:.0f} MB, {options}: {seconds:.1f} s")
+        write_dump(path, 9000, 10 * points // 9000, rng)
+        name = f"A LAMMPS dump of {path.stat().st_size / 1e6:.0f} MB"
+        ours = run(sys.executable, OUR_DUMP, path, clock).answer
+        others = {
+            "MDAnalysis": (sys.executable, THEIR_DUMP),
+            "Baseline": (given.baseline, OUR_DUMP),
+        }
+        for peer, (python, script) in others.items():
+            if python:
+                theirs = run(python, script, path, clock).answer
+                row(name, ours, peer, theirs, ours / theirs)
