@@ -124,3 +124,16 @@ def test_a_grid_gives_each_job_a_folder_and_an_offline_wandb_run(tmp_path):
         assert b"dot_products" in record.read_bytes()
         sent = {path.suffix for path in (record.parent / "files").rglob("*.*")}
         assert ".png" in sent and sent <= {".png", ".txt", ".json", ".yaml"}
+
+
+@pytest.mark.parametrize(
+    "error", [MemoryError(), RuntimeError("DefaultCPUAllocator: can't allocate memory: you tried")]
+)
+def test_running_out_of_memory_ends_in_one_message(monkeypatch, capsys, error):
+    def fail(*_, **__):
+        raise error
+
+    monkeypatch.setattr("sptlab.analysis.analyze", fail)
+    assert main(["analyze", "msd", "a.csv"]) == 1
+    [line] = capsys.readouterr().err.splitlines()
+    assert "memory ran out" in line

@@ -166,7 +166,7 @@ def check_fbm(
     If `tracks` are cut at likely wrong links, give the uncut ones as `with_jumps`: the jumps of
     a continuous-time random walk are what ages.
     """
-    steps = Steps.of(tracks)
+    steps = Steps.of_some(tracks, FEWEST_STEPS)
     pieces = steps.select(steps.counts >= FEWEST_STEPS).sample(PIECE, BUDGET)
     if not len(pieces):
         return ModelCheck()

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 CELLS_ACROSS = 60  # unless the user gives the side of a cell
+POINTS_AT_ONCE = 200_000
 MOST_DRAWN = 500  # cells across a picture
 
 
@@ -24,16 +25,25 @@ def cell_means(
     and the number of `points`; and the side of a cell.
     """
     known = np.any([np.isfinite(column) for column in values.values()], axis=0)
-    places = tracks.positions[known, :2]
     if side is None:
-        extent = np.ptp(places, axis=0).max() if len(places) else 0
+        axes = tracks.positions.T[:2]
+        extent = max(np.ptp(axis[known]) for axis in axes) if known.any() else 0
         side = float(f"{extent / CELLS_ACROSS:.2g}") or 1.0
-    centres = dict(zip("xy", (np.floor(places / side).T + 0.5) * side, strict=False))
-    names = [source.name for source in tracks.sources]
-    file = pd.Categorical.from_codes(tracks.source[tracks.owner[known]], names)
-    frame = pd.DataFrame({"file": file} | centres | {n: v[known] for n, v in values.items()})
-    groups = frame.groupby(["file", *centres], observed=True)
-    return groups.mean().assign(points=groups.size()).reset_index(), side
+    names, keys = [source.name for source in tracks.sources], ["file", *"xy"[: tracks.dims]]
+
+    def totals(first: int) -> pd.DataFrame:
+        points = first + np.flatnonzero(known[first : first + POINTS_AT_ONCE])
+        file = pd.Categorical.from_codes(tracks.source[tracks.owner[points]], names)
+        centres = (np.floor(tracks.positions[points, :2] / side).T + 0.5) * side
+        columns = dict(zip(keys, [file, *centres], strict=True)) | {"points": 1}
+        frame = pd.DataFrame(columns | {name: column[points] for name, column in values.items()})
+        groups = frame.groupby(keys, observed=True)
+        return pd.concat({"sum": groups.sum(), "count": groups.count()}, axis=1)
+
+    blocks = map(totals, range(0, max(len(known), 1), POINTS_AT_ONCE))
+    total = pd.concat(blocks).groupby(keys, observed=True).sum()
+    means = (total["sum"] / total["count"])[list(values)]
+    return means.assign(points=total["count", "points"]).reset_index(), side
 
 
 def draw_map(

@@ -189,12 +189,14 @@ def _points_table(survey: Survey, results: dict[str, np.ndarray]) -> pd.DataFram
     if survey.measured is not survey.with_drift:
         axes = zip(AXES, survey.measured.positions.T, strict=False)
         results = {f"{axis}_dedrifted": values for axis, values in axes} | results
-    if survey.with_drift is survey.given:
-        return points.assign(**results)
-    table = pd.DataFrame(results, index=np.flatnonzero(survey.kept))
+    index = points.index if survey.with_drift is survey.given else points.index[survey.kept]
     nullable = {"i": "Int64", "b": "boolean"}  # so that a state stays a whole number
-    table = table.astype({k: nullable.get(v.kind, v) for k, v in table.dtypes.items()})
-    return points.assign(**table.reindex(points.index))
+    for name, values in results.items():  # one at a time and without a copy, to spare memory
+        column = pd.Series(values, index, copy=False)
+        if len(column) < len(points):
+            column = column.astype(nullable.get(column.dtype.kind, column.dtype))
+        points[name] = column
+    return points
 
 
 def blank(count: int, *names: str) -> dict[str, np.ndarray]:

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -19,6 +20,8 @@ COMMANDS = {
     "reproduce": ("reproduce", "PAPER[/FIGURE] [key=value ...]", "redraw a paper's figures"),
     "export": ("export", "RUN [out=FILE.onnx]", "write a calibration network as ONNX"),
 }
+# How torch and threads say that there is no memory
+NO_MEMORY = "out of memory|allocate memory|bad_alloc|start new thread"
 EXAMPLES = """Examples:
   sptlab train experiment=hurst
   sptlab train -m experiment=hurst seed=0,1 logger=wandb
@@ -55,8 +58,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (SptlabError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1
-    except MemoryError:
-        print("Error: The memory ran out. Give fewer tracks at a time.", file=sys.stderr)
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not re.search(NO_MEMORY, str(error)):
+            raise
+        print(
+            "Error: The memory ran out. Give fewer tracks at a time, or train smaller batches.",
+            file=sys.stderr,
+        )
         return 1
     except KeyboardInterrupt as stop:
         print(f"Stopped. {stop}", file=sys.stderr)

@@ -13,9 +13,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from sptlab.parallel import prefetch_map, progress
 from sptlab.report.folder import replacing
 from sptlab.report.units import number
 
+ROWS_AT_ONCE = 100_000  # that are turned into text
 # Where a spreadsheet would start to run text. One that splits at semicolons or tabs overlooks the
 # quotes and starts a cell there too. A signed number is not a formula.
 FORMULA = re.compile(
@@ -65,8 +67,15 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
     Missing values are empty cells. Text that starts like a formula gets a leading quote.
     """
-    safe = pd.DataFrame(
-        {_inert(name): _defused(cells) for name, cells in table.items()}, copy=False
-    )
-    with replacing(path) as partial:
-        pyarrow.csv.write_csv(pa.Table.from_pandas(safe, preserve_index=False), partial)
+
+    def text(first: int) -> pa.Buffer:
+        rows = table.iloc[first : first + ROWS_AT_ONCE]
+        safe = pd.DataFrame({_inert(k): _defused(cells) for k, cells in rows.items()}, copy=False)
+        cells, stream = pa.Table.from_pandas(safe, preserve_index=False), pa.BufferOutputStream()
+        pyarrow.csv.write_csv(cells, stream, pyarrow.csv.WriteOptions(include_header=first == 0))
+        return stream.getvalue()
+
+    firsts = range(0, max(len(table), 1), ROWS_AT_ONCE)
+    threads = min(pa.cpu_count(), len(firsts))
+    with replacing(path) as partial, partial.open("wb") as file:
+        file.writelines(prefetch_map(text, progress(firsts, path.name), threads))

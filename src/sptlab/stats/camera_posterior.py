@@ -74,7 +74,7 @@ def fit_shared_exposure(
     fits = [CameraFit.known(Camera(exposure_share or 0.0, noise or 0.0))] * len(files)
     if exposure_share is not None and noise is not None:
         return fits
-    samples = {i: Steps.of(tracks).sample(PIECE, budget) for i, tracks in enumerate(files)}
+    samples = {i: Steps.of_some(tracks, 3).sample(PIECE, budget) for i, tracks in enumerate(files)}
     models = {i: _FileModel(pieces, noise) for i, pieces in samples.items() if len(pieces)}
     if not models:
         return fits

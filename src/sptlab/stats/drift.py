@@ -148,16 +148,16 @@ class Drift:
         be as likely as not, which gives the variance of their agreement, however they move.
         It must also add the share `least` to the MSD.
         """
-        group = np.cumsum(np.diff(self.owner, prepend=self.owner[0]) > 0) % GROUPS
-        count = group.max() + 1
+        group = (np.cumsum(np.bincount(self.owner) > 0) - 1) % GROUPS  # of each track
+        count = min(np.count_nonzero(np.bincount(self.owner)), GROUPS)
         if count < 5:
             return None
         # `_weight` favours tracks that agree with their frame, which few tracks do by chance.
         departures = self.steps - self.velocity
         fair = self._variance_and_weight(departures)[1][self.owner]
-        weighted = fair[:, None] * departures
-        cells = group * len(self.frames) + self.slot, count * len(self.frames)
-        sums = _sum_by(cells[0], weighted, cells[1]).reshape(count, len(self.frames), -1)
+        departures *= fair[:, None]
+        cells = (group * len(self.frames))[self.owner] + self.slot, count * len(self.frames)
+        sums = _sum_by(cells[0], departures, cells[1]).reshape(count, len(self.frames), -1)
         weights = np.bincount(cells[0], fair, cells[1]).reshape(count, -1)
         apart, scale = ~np.eye(count, dtype=bool), 1
         threshold = min(5, 0.8 * np.sqrt(count * (count - 1) / 2))

@@ -121,7 +121,7 @@ def immobile_groups(steps: Steps, noise: float | None = None, creeping: bool = F
 
     probability = (steps.counts > 0).astype(float)  # a constant position is immobile
     varied = np.flatnonzero(steps.sum_of_squares > 0)
-    for rows in np.array_split(varied, len(varied) // 50_000 + 1):
+    for rows in np.array_split(varied, len(varied) // 5000 + 1):
         probability[rows] = mixture.probability(_Evidence.of(steps.select(rows)))
     probability[varied] = _allow_for_length(probability[varied], steps.counts[varied], mixture)
     known = probability[steps.counts > 0]

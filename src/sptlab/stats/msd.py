@@ -8,7 +8,7 @@ import pandas as pd
 
 from sptlab.errors import SptlabError
 from sptlab.kernels import in_parts, kernel
-from sptlab.stats.ragged import elapsed, rank_within
+from sptlab.stats.ragged import blocks_of, elapsed, rank_within
 from sptlab.tracks import Tracks
 
 # Every lag to 100, then 16 round ones a decade: the work is linear in a track's length.
@@ -129,7 +129,9 @@ def time_averaged_msd(tracks: Tracks, max_lag: int = 100) -> pd.DataFrame:
 
 def pooled_msd(tracks: Tracks, lags: np.ndarray = LAGS) -> pd.DataFrame:
     """The MSD over all pairs of points, for tracks of one frame rate: lag, time, msd, pairs."""
-    lag, sums, pairs = Msd.of(tracks, lags).sum_by_lag()
+    each = [Msd.of(tracks[rows], lags).sum_by_lag() for rows in blocks_of(tracks)]
+    lag, sums, pairs = map(np.concatenate, zip(*each, strict=True))
+    lag, sums, pairs = Msd(0 * lag, lag, sums, pairs).sum_by_lag()
     msd = sums.sum(axis=1) / np.where(pairs, pairs, np.nan)
     return pd.DataFrame({"lag": lag, "time": lag * tracks.dt[0], "msd": msd, "pairs": pairs})
 

@@ -21,6 +21,7 @@ from sptlab.tracks import Tracks
 
 ORDER = 32
 LONG = ORDER + 2  # steps in a row, from which on the filter of the highest order is used again
+MOST_SAMPLED = 50_000  # tracks
 WHITE_NOISE = np.pad([2 / 6, -1 / 6], (0, ORDER - 1))  # the model of pure localisation error
 
 
@@ -37,6 +38,13 @@ class Steps:
         """The steps of the tracks, with a group for each."""
         ends, values = single_steps(tracks)
         return cls(values, tracks.run_length[ends] - 1, np.searchsorted(ends, tracks.offsets))
+
+    @classmethod
+    def of_some(cls, tracks: Tracks, fewest: int) -> Self:
+        """Those of up to MOST_SAMPLED tracks that may have `fewest` steps, to `sample` from."""
+        able = np.flatnonzero(tracks.lengths > fewest)
+        many = len(able) > MOST_SAMPLED
+        return cls.of(tracks[able[:: len(able) // MOST_SAMPLED + 1]] if many else tracks)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -13,6 +13,7 @@ from sptlab.methods.anomalous.features import LONGEST, spans, strides
 from sptlab.methods.anomalous.network import AnomalousNetwork, describe
 from sptlab.methods.anomalous.pooling import Mixture, fit_mixture
 from sptlab.methods.anomalous.settings import Settings
+from sptlab.parallel import progress
 from sptlab.report.notes import Remark
 
 INTERVAL = ("alpha", "alpha_q05", "alpha_q95")
@@ -23,6 +24,7 @@ SURELY_OTHER = 0.95  # above this probability of "other", a track gets no α
 ALPHA_FLOOR = 0.4  # as a share of the deviation that a single track's α has
 SHARE_FLOOR = 0.05
 DIFFUSING = np.isin(h.MODEL, [*range(len(h.ANDI_MODELS)), h.MODELS.index("brownian")])
+TRACKS_AT_ONCE = 2048  # whose posteriors are held
 NAMES = {
     "attm": "annealed transient time motion: D changes, and low values last long",
     "ctrw": "a continuous-time random walk: jumps between long waits",
@@ -50,11 +52,13 @@ def run(survey: Survey, settings: Settings) -> Findings:
     for rows, _, part in survey.by_file(survey.usable):
         vectors = network.vectors(part)
         mixture = fit_mixture(network, vectors, settings.seed)
-        if settings.pool:
-            named, free = map(describe, mixture.posteriors(vectors))
-            fill(per_track, rows, named | {name: free[name] for name in INTERVAL})
-        else:
-            fill(per_track, rows, describe(network.posterior(vectors)))
+        for first in progress(range(0, len(rows), TRACKS_AT_ONCE), "posteriors"):
+            some = slice(first, first + TRACKS_AT_ONCE)
+            if settings.pool:
+                named, free = map(describe, mixture.posteriors(vectors[some]))
+                fill(per_track, rows[some], named | {name: free[name] for name in INTERVAL})
+            else:
+                fill(per_track, rows[some], describe(network.posterior(vectors[some])))
         mixtures.append(mixture)
         row = {"file": part.sources[part.source[0]].name, "tracks": len(part)}
         for estimate in _estimates([mixture]):

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from sptlab.nn.base import TINY
+from sptlab.parallel import progress
 from sptlab.simulate.batch import Batch
 from sptlab.tracks import Tracks
 
@@ -61,7 +62,8 @@ def batches(tracks: Tracks, points_at_once: int) -> Iterator[tuple[np.ndarray, B
     group = np.searchsorted(PADDED_LENGTHS, last + 1)
     for index in np.unique(group):
         points, members = PADDED_LENGTHS[index], np.flatnonzero(group == index)
-        for rows in np.array_split(members, -(-len(members) * points // points_at_once)):
+        parts = np.array_split(members, -(-len(members) * points // points_at_once))
+        for rows in progress(parts, "tracks"):
             lengths = tracks.lengths[rows]
             row = np.repeat(np.arange(len(rows)), lengths)
             point = np.arange(len(row)) + np.repeat(

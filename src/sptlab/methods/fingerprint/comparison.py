@@ -18,7 +18,7 @@ from sptlab.methods.fingerprint.settings import Settings
 from sptlab.methods.fingerprint.states import MeasuredTracks
 from sptlab.parallel import in_threads, progress
 from sptlab.stats.msd import spans
-from sptlab.stats.ragged import rank_within
+from sptlab.stats.ragged import blocks_of, rank_within
 from sptlab.tracks import Tracks
 
 MATCHING_ROUNDS = 3  # of the errors; tests/benchmarks/bench_conditions.py has the false alarms
@@ -241,19 +241,26 @@ def equalize_errors(tracks: Tracks, groups: np.ndarray, rng: np.random.Generator
     Dim particles have larger errors than bright ones, so it is matched quantile by quantile. The
     noise that is added scatters too, which further rounds even out.
     """
-    ends, positions = np.flatnonzero(tracks.run_length > 1), tracks.positions
-    owner, levels = tracks.owner[ends], np.linspace(0, 1, 101)
+    noisy, levels = replace(tracks, positions=tracks.positions.copy()), np.linspace(0, 1, 101)
     for _ in range(MATCHING_ROUNDS):
-        steps = np.diff(positions, axis=0)
-        products = np.mean(steps[ends - 1] * steps[ends - 2], axis=1)
-        covariance = pd.Series(products).groupby(owner).mean()
+        each = [_step_covariance(noisy[rows]) for rows in blocks_of(noisy)]
+        covariance = pd.Series(np.concatenate(each)).dropna()
         by_group = covariance.groupby(groups[covariance.index])
         each = [np.quantile(own, levels, method="hazen") for _, own in by_group]
         worst = np.quantile(each, 0.05, 0, method="lower")  # of many groups, not the most extreme
         target = np.interp((by_group.rank() - 0.5) / by_group.transform("size"), levels, worst)
-        added = (covariance - target).clip(lower=0).reindex(tracks.owner, fill_value=0).to_numpy()
-        positions = positions + np.sqrt(added)[:, None] * rng.normal(size=positions.shape)
-    return replace(tracks, positions=positions)
+        added = (covariance - target).clip(lower=0).reindex(range(len(tracks)), fill_value=0)
+        noise = rng.normal(size=tracks.positions.shape)
+        noise *= np.repeat(np.sqrt(added.to_numpy()), tracks.lengths)[:, None]
+        noisy.positions[:] += noise
+    return noisy
+
+
+def _step_covariance(tracks: Tracks) -> np.ndarray:
+    """The mean product of each track's successive steps, per axis. It is NaN if there are none."""
+    steps, ends = np.diff(tracks.positions, axis=0), np.flatnonzero(tracks.run_length > 1)
+    products = pd.Series(np.mean(steps[ends - 1] * steps[ends - 2], axis=1))
+    return products.groupby(tracks.owner[ends]).mean().reindex(range(len(tracks))).to_numpy()
 
 
 class Verdict(StrEnum):

@@ -184,9 +184,10 @@ class MeasuredTracks:
             return self.own
 
         def of_block(rows: slice) -> pd.DataFrame:
-            tracks, steps = self.tracks[rows], self.steps[rows]
+            tracks = self.tracks[rows]
+            steps = step_lengths(tracks)
             rescaled = states.rescaled(tracks, steps) if added else {}
             return pd.DataFrame(states.features(steps) | rescaled)
 
-        blocks = in_threads(of_block, progress(blocks_of(self.steps), "states"))
+        blocks = in_threads(of_block, progress(blocks_of(self.tracks), "states"))
         return self.own.assign(**dict(pd.concat(blocks).set_axis(self.own.index).items()))

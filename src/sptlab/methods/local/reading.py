@@ -96,6 +96,7 @@ def read(
                 result[name] = np.empty((points, *values.shape[1:]), np.float32)
             result[name][point] = values[slot]
 
+    del near
     value = dict(zip(QUANTITIES, result.pop("quantiles").transpose(1, 0, 2), strict=True))
     rate = -np.log(tracks.dt)[tracks.owner, None]
     own, of_state = (

@@ -36,17 +36,6 @@ def run(survey: Survey, settings: Settings) -> Findings:
     xi_time = settings.min_lag * tracks.dt.max()
     per_track = _per_track(survey, fits, xi_time)
 
-    track_tables, sums = zip(*(fit.tables() for fit in moving), strict=True)
-    pooled = curves.pooled(list(sums), same_frame_rate(tracks.dt))
-    cameras = [camera_estimates(fit.camera, tracks.sources[fit.file], tracks.unit) for fit in fits]
-    tables = {
-        "msd": pooled.drop(columns="msd_at_most"),
-        "track_msd": pd.concat(track_tables, ignore_index=True),
-        "files": pd.DataFrame(
-            file_row(tracks.sources[fit.file], _estimates([fit]) + camera) | fit.check.columns()
-            for fit, camera in zip(fits, cameras, strict=True)
-        ),
-    }
     estimates = [e for e in _estimates(moving) if e.name != "L" or np.isfinite(e.value)]
     if np.isfinite(per_track["xi"]).sum() > 1:
         meaning = f"variance of a track's MSD over the mean, at {xi_time:.3g} {tracks.time_unit}"
@@ -58,6 +47,19 @@ def run(survey: Survey, settings: Settings) -> Findings:
         fill(per_track, survey.sound, columns)
         travels = tracks.dt[0] >= FASTEST_CELLS or _exponent(moving).interval[0] > NORMAL[1]
         estimates += [replace(e, secondary=not travels) for e in means]
+
+    # The largest table comes last, so that it is not in memory while the fits run.
+    track_tables, sums = zip(*(fit.tables() for fit in moving), strict=True)
+    pooled = curves.pooled(list(sums), same_frame_rate(tracks.dt))
+    cameras = [camera_estimates(fit.camera, tracks.sources[fit.file], tracks.unit) for fit in fits]
+    tables = {
+        "msd": pooled.drop(columns="msd_at_most"),
+        "track_msd": pd.concat(track_tables, ignore_index=True),
+        "files": pd.DataFrame(
+            file_row(tracks.sources[fit.file], _estimates([fit]) + camera) | fit.check.columns()
+            for fit, camera in zip(fits, cameras, strict=True)
+        ),
+    }
     if settings.radius and settings.temperature and not any(f.is_lower_bound for f in moving):
         bead = settings.radius, settings.temperature
         tables["rheology"] = rheology.response(pooled, tracks.dims, *bead)

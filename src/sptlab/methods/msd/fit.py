@@ -151,12 +151,8 @@ class FileFit:
         return widened.reaching(pooled.value * screen.radius.most**scales)
 
     @cached_property
-    def _principal_axes(self) -> tuple[np.ndarray, np.ndarray]:
-        return principal_axes(self.tracks)
-
-    @cached_property
     def _half_widths(self) -> dict[str, np.ndarray]:
-        widths = half_widths(self.tracks, *self._principal_axes, self.camera)
+        widths = half_widths(self.tracks, *principal_axes(self.tracks), self.camera)
         names = curves.AXIS_NAMES[self.tracks.dims]
         along = {f"L_{name}": widths[:, i] for i, name in enumerate(names)}
         return {"L": np.sqrt(np.mean(widths**2, axis=1))} | along
@@ -191,8 +187,7 @@ class FileFit:
         """The MSD of each track, and its sums by lag. Only `msd_corrected` is not as measured."""
         survey = self.survey
         measured = self.tracks if survey.measured is survey.tracks else survey.measured[self.rows]
-        axes = self._principal_axes if measured is self.tracks else principal_axes(measured)
-        msd = Msd.of(measured, axes=axes[0])
+        msd = Msd.of(measured, axes=principal_axes(measured)[0])
         clean = msd if self.particles.tracks is measured else Msd.of(self.particles.tracks)
         sums = curves.file_sums(measured, msd, clean, self.camera.best, self._power)
         if self._noise_is_known:

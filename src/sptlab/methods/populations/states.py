@@ -11,9 +11,10 @@ from scipy.special import expit, logit, ndtri
 from sptlab.errors import SptlabError
 from sptlab.methods.populations.fitting import Fit, Known, choose_states, derivative
 from sptlab.methods.populations.likelihood import Model, posterior
+from sptlab.parallel import progress
 from sptlab.methods.populations.steps import LONGEST_STEP, Recording, Steps, sample
 from sptlab.stats.intervals import interval_columns
-from sptlab.stats.ragged import single_steps
+from sptlab.stats.ragged import blocks_of, single_steps
 from sptlab.stats.search_radius import gap_frames, gap_radii
 from sptlab.stats.tracking_errors import steps_into
 from sptlab.tracks import MICRON, Tracks
@@ -237,9 +238,8 @@ class Populations:
     def probabilities(self, tracks: Tracks) -> np.ndarray:
         """The probability of each state at each point, (points, states)."""
         model, kinds, parts = self.fit.model, self.fit.layout.kinds, []
-        starts = np.flatnonzero(np.diff(tracks.offsets[:-1] // POINTS_AT_ONCE, prepend=-1))
-        for first, last in zip(starts, [*starts[1:], len(tracks)], strict=True):
-            steps = Steps(tracks[first:last], self.recording)
+        for rows in progress(blocks_of(tracks, POINTS_AT_ONCE), "states"):
+            steps = Steps(tracks[rows], self.recording)
             pairs = posterior(steps, model.coefficients(steps), kinds).by_stage
             state_of_pair = np.repeat(self.membership.T, pairs[0].size // kinds, axis=0)
             parts.append((pairs.reshape(steps.links, -1) @ state_of_pair)[steps.link_of_point])
