@@ -24,13 +24,15 @@ def test_of_two_writers_of_one_folder_the_second_is_refused():
 
 
 def test_a_full_disk_leaves_no_half_of_a_table(monkeypatch):
-    def fill_the_disk(table, path):
-        path.write_text("x\n0.12")
-        raise OSError(errno.ENOSPC, "Error writing bytes to file")
+    def fill_the_disk(table, stream, options):
+        if not options.include_header:
+            raise OSError(errno.ENOSPC, "Error writing bytes to file")
+        stream.write(b"x\n0.123\n")
 
     monkeypatch.setattr("pyarrow.csv.write_csv", fill_the_disk)
+    monkeypatch.setattr("sptlab.report.tables.ROWS_AT_ONCE", 1)
     with pytest.raises(OSError, match=r"points\.csv could not be written: No space"):
-        write_csv(pd.DataFrame({"x": [0.123]}), Path("points.csv"))
+        write_csv(pd.DataFrame({"x": [0.123, 0.456]}), Path("points.csv"))
     assert not list(Path().iterdir())
 
 
