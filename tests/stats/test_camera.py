@@ -57,8 +57,12 @@ def test_stuck_particles_part_the_error_from_the_exposure(fbm):
     # An open shutter and an error of 0.41 offset each other, so the moving tracks look ideal.
     alone, beside = (fit_camera(noisy(some, 0.41)[0]) for some in (paths[:60], paths))
     assert alone.interval(alone.noise, alone.best.noise)[0] < 0.1
-    assert beside.best.noise == pytest.approx(0.41, rel=0.12)
-    assert beside.best.exposure_share >= 0.6
+    # So few tracks leave both cameras possible, and the median may fall on either or between.
+    before, after = (fit.weight @ (abs(fit.noise / 0.41 - 1) < 0.2) for fit in (alone, beside))
+    assert after / (1 - after) > 10 * before / (1 - before)
+    open_shutter = beside.weight * (beside.exposure_share == 1)
+    assert np.average(beside.noise, weights=open_shutter) == pytest.approx(0.41, rel=0.12)
+    assert beside.interval(beside.noise, beside.best.noise)[1] > 0.41 * 0.95
 
 
 def test_if_nothing_moves_the_error_is_known_and_the_exposure_is_not():
