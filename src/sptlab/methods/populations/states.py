@@ -11,8 +11,8 @@ from scipy.special import expit, logit, ndtri
 from sptlab.errors import SptlabError
 from sptlab.methods.populations.fitting import Fit, Known, choose_states, derivative
 from sptlab.methods.populations.likelihood import Model, posterior
-from sptlab.parallel import progress
 from sptlab.methods.populations.steps import LONGEST_STEP, Recording, Steps, sample
+from sptlab.parallel import progress
 from sptlab.stats.intervals import interval_columns
 from sptlab.stats.ragged import blocks_of, single_steps
 from sptlab.stats.search_radius import gap_frames, gap_radii
