@@ -34,6 +34,8 @@ def lab(monkeypatch):
             (path := Path("lab", name)).parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, "utf-8")
             written.append(path)
+            if path.suffix == ".py":  # the manual's examples leave modules of such names behind
+                sys.modules.pop(path.stem, None)
 
     yield write
     for path in written:

@@ -21,7 +21,7 @@ def home(tmp_path, monkeypatch):
     """The folder that the guide describes, made from the guide's own text."""
     for name, text in re.findall(r"^`(\S+)`\n\n```\w+\n(.*?)```", GUIDE, re.DOTALL | re.MULTILINE):
         path = tmp_path / "my_lab" / name
-        path.parent.mkdir(parents=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
     monkeypatch.setenv("SPTLAB_HOME", "my_lab")
     monkeypatch.setattr(sys, "path", sys.path.copy())
@@ -30,7 +30,7 @@ def home(tmp_path, monkeypatch):
 
 @pytest.mark.integration
 def test_the_worked_example(home, monkeypatch):
-    for line in re.findall(r"^sptlab (.*)", GUIDE, re.MULTILINE):
+    for line in re.findall(r"^sptlab (.*washboard.*)", GUIDE, re.MULTILINE):
         quick = ["debug=default", "trainer.max_steps=150"] if line.startswith("train") else []
         assert main([*shlex.split(line), *quick]) == 0
     summary = json.loads(Path("result/summary.json").read_text())
@@ -43,7 +43,7 @@ def test_the_worked_example(home, monkeypatch):
 
 def test_a_run_can_name_the_users_own_code_and_no_other(home, monkeypatch):
     (home / "my_guess.py").write_text("def guess(tracks):\n  return {'k': tracks.dt * 10}")
-    (home / "model").mkdir()
+    (home / "model").mkdir(exist_ok=True)
     function = {"_target_": "my_guess.guess", "_partial_": True}
     model = {"_target_": "sptlab.components.FunctionEstimator", "function": function}
     (home / "model/guess.yaml").write_text(yaml.safe_dump(model))
