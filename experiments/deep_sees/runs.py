@@ -37,6 +37,11 @@ def train(
     return runs
 
 
+def method(run: Run) -> str:
+    """In words, whose recipe a run has."""
+    return "the paper's recipe" if run.recipe.startswith(PAPER) else "our default"
+
+
 def classes(run: Run, estimator: str = "model") -> tuple[np.ndarray, np.ndarray]:
     """The true and the matched class of each test point."""
     return true_and_matched(run.predict(estimator), run.data.test)

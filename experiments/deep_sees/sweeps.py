@@ -10,10 +10,11 @@ from sptlab.report.charts import bars, curves
 
 from ..lab import Lab, Run
 from ..sheet import Sheet
-from .runs import classes, confused, train
+from .runs import classes, confused, method, train
 
 BASELINES = {"DC-MSS": "dcmss", "HMM": "drift_hmm"}
 SCORES = {"f1": "F1", "changepoint_rmse": "change-point RMSE (frames)"}
+TITLES = {"f1": "Score", "changepoint_rmse": "Timing error"}
 MIDPOINT = ("data.switch=100", "data.noise=0")
 FRAMES = 200
 
@@ -24,14 +25,14 @@ def _methods(lab: Lab, tracks: int, *overrides: str) -> Methods:
     points, baselines = FRAMES * lab.size(6, tracks), list(BASELINES.values())
     overrides += lab.size(("baselines.dcmss.function.simulated=20",), ())
     runs = train(lab, "data=mode_switch", *overrides, points=points, baselines=baselines)
-    own = {run.recipe: (run, "model") for run in runs}
+    own = {method(run): (run, "model") for run in runs}
     return own | {label: (runs[0], name) for label, name in BASELINES.items()}
 
 
 def _sweep(lab: Lab, key: str, values: Sequence[float], tracks: int, *fixed: str) -> pd.DataFrame:
     return pd.DataFrame(
         {"x": value, "method": label} | {score: run.score(score, name) for score in SCORES}
-        for value in lab.size(values[-1:], values)
+        for value in values
         for label, (run, name) in _methods(lab, tracks, *fixed, f"data.{key}={value}").items()
     )
 
@@ -45,40 +46,42 @@ def _panel(sheet: Sheet, title: str, table: pd.DataFrame, score: str, xlabel: st
 
 def fig3(lab: Lab, sheet: Sheet) -> None:
     pair = "data.sequences=[[free,directed]]"
-    table = _sweep(lab, "drift", (0.1, 0.25, 0.5, 1.0, 2.0), 200, pair, *MIDPOINT)
-    _panel(sheet, "free to directed", table, "f1", "DE")
+    drifts = lab.size([2.0], [0.1, 0.25, 0.5, 1.0], [0.1, 0.25, 0.5, 1.0, 2.0])
+    table = _sweep(lab, "drift", drifts, 200, pair, *MIDPOINT)
+    _panel(sheet, "Free, then directed", table, "f1", "drift over step size, DE")
 
-    methods, mixed = _methods(lab, 600), "CE = 0.7, DE = 0.8, r = 0.75"
+    methods = _methods(lab, 600)
     scores = {m: {s: run.score(s, name) for s in SCORES} for m, (run, name) in methods.items()}
-    sheet.panel(
-        bars("All three modes.", {m: s["f1"] for m, s in scores.items()}, xlabel="F1"), mixed
-    )
+    f1s = {m: s["f1"] for m, s in scores.items()}
+    plot = bars("At CE = 0.7, DE = 0.8 and r = 0.75.", f1s, xlabel="F1")
+    sheet.panel(plot, "Confined, free and directed motion")
 
     pair = "data.sequences=[[free,confined]]"
-    table = _sweep(lab, "confinement", (0.1, 0.25, 0.5, 0.75, 1.0), 200, pair, *MIDPOINT)
-    _panel(sheet, "free to confined", table, "f1", "CE")
+    confinements = lab.size([1.0], [0.1, 0.25, 0.5, 1.0], [0.1, 0.25, 0.5, 0.75, 1.0])
+    table = _sweep(lab, "confinement", confinements, 200, pair, *MIDPOINT)
+    _panel(sheet, "Free, then confined", table, "f1", "step size over radius, CE")
 
-    matched = {method: classes(run, name) for method, (run, name) in methods.items()}
-    for method, (run, _) in methods.items():
-        if method != "HMM":
-            sheet.panel(confused(*matched[method], run.data.regimes), method)
+    matched = {label: classes(run, name) for label, (run, name) in methods.items()}
+    for label, (run, _) in methods.items():
+        if label != "HMM":
+            sheet.panel(confused(*matched[label], run.data.regimes), f"Modes found by {label}")
     table = pd.concat(_by_position(*both).assign(method=m) for m, both in matched.items())
-    for score in SCORES:
-        _panel(sheet, mixed, table, score, "the frame of the switch")
+    for score, what in TITLES.items():
+        _panel(sheet, f"{what}, by the time of the switch", table, score, "frame of the switch")
 
-    table = _sweep(
-        lab, "noise", (0.0, 0.5, 1.0, 1.5, 2.0), lab.size(0, 300, 600), "data.switch=[60,140]"
-    )
-    for score in SCORES:
-        _panel(sheet, "switch at frames 60 to 140", table, score, "the noise level r")
+    levels = lab.size([2.0], [0.0, 1.0, 2.0], [0.0, 0.5, 1.0, 1.5, 2.0])
+    table = _sweep(lab, "noise", levels, lab.size(0, 200, 600), "data.switch=[60,140]")
+    for score, what in TITLES.items():
+        _panel(sheet, f"{what}, by noise", table, score, "noise over step size, r")
 
-    for method, own in scores.items():
+    for name, own in scores.items():
+        recipe = BASELINES.get(name, methods[name][0].recipe)
         for score, label in SCORES.items():
-            sheet.result(label, own[score], BASELINES.get(method, method))
-        if method not in BASELINES:
+            sheet.result(label, own[score], recipe)
+        if name not in BASELINES:
             f1, rmse = (own[score] / scores["DC-MSS"][score] for score in SCORES)
-            sheet.result("gain in F1 over DC-MSS", f1 - 1, method)
-            sheet.result("gain in change-point RMSE over DC-MSS", 1 - rmse, method)
+            sheet.result("gain in F1 over DC-MSS", f1 - 1, recipe)
+            sheet.result("gain in change-point RMSE over DC-MSS", 1 - rmse, recipe)
 
 
 def _by_position(true: np.ndarray, matched: np.ndarray) -> pd.DataFrame:

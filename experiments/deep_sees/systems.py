@@ -15,7 +15,7 @@ from sptlab.tracks import AXES, Tracks
 
 from ..lab import Lab
 from ..sheet import Sheet
-from .runs import DEFAULT, PAPER, classes, confused, train
+from .runs import DEFAULT, PAPER, classes, confused, method, train
 
 PATTERNS = ("Brownian", "circle", "jump")
 PAPER_VARIANTS = {
@@ -28,6 +28,11 @@ OUR_VARIANTS = {
     "untrained": ["trainer.max_steps=1"],
     **{name: changes for name, changes in PAPER_VARIANTS.items() if name != "LSTM"},
 }
+SYSTEMS = {  # the name in words, the frames, and the unit
+    "slow_fast": ("Slow and fast", 40_000, "µm"),
+    "fbm_regimes": ("Three exponents", 60_000, "steps"),
+}
+FLOWS = {"lorenz": "Lorenz", "roessler": "Rössler"}
 LOG = {"xscale": "log", "yscale": "log"}
 
 
@@ -37,25 +42,30 @@ def _one_track(lab: Lab, data: str, frames: int) -> tuple[list[str], int]:
 
 
 def fig2(lab: Lab, sheet: Sheet) -> None:
-    for data, frames, unit in (("slow_fast", 40_000, "µm"), ("fbm_regimes", 60_000, "steps")):
+    for data, (system, frames, unit) in SYSTEMS.items():
         overrides, points = _one_track(lab, data, frames)
         runs = train(lab, *overrides, points=points, baselines=["kmeans_msd"])
         for run in runs:
-            title, track, prediction = f"{data}, {run.recipe}", run.data.test[0], run.predict()
+            track, prediction = run.data.test[0], run.predict()
+            of = f"\n{system}, {method(run)}"
             paths = _paths(track, prediction)
             near = slice(points // run.data.states - 40, points // run.data.states + 40)
             shown = {name: path[near].T for name, path in paths.items() if name != "true"}
             axes = {"xlabel": f"x ({unit})", "ylabel": f"y ({unit})"}
-            sheet.panel(curves("Around the first switch.", shown, "-", **axes), title)
-            sheet.panel(_correlation(paths, np.arange(0, points, points // 50), unit), title)
+            sheet.panel(
+                curves("Around the first switch.", shown, "-", **axes), "The path at a switch" + of
+            )
+            lags = np.arange(0, points, points // 50)
+            sheet.panel(_correlation(paths, lags, unit), "Autocorrelation" + of)
             msds = {name: _msd(track, path) for name, path in paths.items()}
             axes = {"xlabel": "lag (frames)", "ylabel": f"MSD ({unit}²)"}
-            sheet.panel(curves("The MSD, where the noise shows.", msds, **axes, **LOG), title)
+            plot = curves("The noise shows at short lags.", msds, **axes, **LOG)
+            sheet.panel(plot, "Mean squared displacement" + of)
             result = sptlab.analyze("segment", track, weights=run.path)
-            sheet.take(result, "tracks", title)
-            sheet.take(result, "windows", title)
+            sheet.take(result, "tracks", "The track by state" + of)
+            sheet.take(result, "windows", "Typical windows" + of)
             true, matched = true_and_matched(prediction, [track])
-            sheet.panel(confused(true, matched, run.data.regimes), title)
+            sheet.panel(confused(true, matched, run.data.regimes), "States found" + of)
             sheet.result(f"F1, {data}", run.score("f1"), run.recipe)
             for k, name in enumerate(run.data.regimes):
                 sheet.result(
@@ -100,21 +110,25 @@ def ablation(lab: Lab, sheet: Sheet) -> None:
     sees = ours.score("f1", "kmeans_velocity")
     sheet.result("F1, SEES", sees, "kmeans_velocity")
     for name, run in runs.items():
-        sheet.panel(confused(*classes(run), PATTERNS), f"{name}\n{run.recipe}")
+        sheet.panel(confused(*classes(run), PATTERNS), f"Three patterns: {name}")
         sheet.result(f"F1, {name}", run.score("f1"), run.recipe)
     scores = {name: run.score("f1") for name, run in runs.items()} | {"SEES": sees}
-    sheet.panel(bars("Beside k-means on the velocity (SEES).", scores, xlabel="F1"), "patterns")
+    sheet.panel(
+        bars("Beside k-means on the velocity (SEES).", scores, xlabel="F1"),
+        "Three patterns: scores",
+    )
 
     data, points, scores = ["data=same_steps", "data.pattern=rail"], lab.size(1200, 36_000), {}
     for name, changes in OUR_VARIANTS.items():
         [run] = train(lab, *data, *changes, points=points, experiments=[DEFAULT])
         scores[name] = run.score("f1")
         sheet.result(f"F1 on a rail, {name}", scores[name], run.recipe)
-    title = "free, or along a rail"
-    sheet.panel(bars("The parts of our default.", scores, xlabel="F1"), title)
+    plot = bars("The parts of our default, on the same tracks and seed.", scores, xlabel="F1")
+    sheet.panel(plot, "Free or on a rail: scores")
     result = sptlab.analyze("segment", run.data.test[0], weights=run.path)
-    for plot in ("windows", "turning_angles", "latent"):
-        sheet.take(result, plot, title)
+    titles = {"windows": "typical windows", "turning_angles": "turns", "latent": "the latents"}
+    for name, title in titles.items():
+        sheet.take(result, name, f"Free or on a rail: {title}")
 
 
 def angle(lab: Lab, sheet: Sheet) -> None:
@@ -125,7 +139,8 @@ def angle(lab: Lab, sheet: Sheet) -> None:
         for name, channels in {"without": "[]", "with": "[angle]"}.items():
             title = f"{name} the angle{case}"
             for run in train(lab, *data, f"model.network.channels={channels}", points=size):
-                sheet.panel(confused(*classes(run), run.data.regimes), f"{title}\n{run.recipe}")
+                plot = confused(*classes(run), run.data.regimes)
+                sheet.panel(plot, f"States {title}\n{method(run)}")
                 sheet.result(f"F1 {title}", run.score("f1"), run.recipe)
     track = run.data.test[0][0]
     frame, label = np.arange(len(track.frames)), track.channels["label"]
@@ -133,25 +148,34 @@ def angle(lab: Lab, sheet: Sheet) -> None:
         name: (frame[label == k], track.channels["angle"][label == k])
         for k, name in enumerate(run.data.regimes)
     }
-    sheet.panel(curves("One short track.", series, "-", xlabel="frame", ylabel="angle (°)"))
+    plot = curves("By true state.", series, "-", xlabel="frame", ylabel="angle (°)")
+    sheet.panel(plot, "The angle of one short track")
 
 
 def denoising(lab: Lab, sheet: Sheet) -> None:
-    for flow in ("lorenz", "roessler"):
+    for flow, system in FLOWS.items():
         overrides, points = _one_track(lab, flow, 20_000)
         overrides.append("evaluator=denoising")
         runs = train(lab, *overrides, points=points, baselines=["moving_average"])
-        track, each = runs[0].data.test[0], {run.recipe: run.predict() for run in runs}
+        track, each = runs[0].data.test[0], {method(run): run.predict() for run in runs}
         paths = {name: _paths(track, p)["reconstructed"] for name, p in each.items()}
-        given = _paths(track, each[runs[0].recipe])
+        given = _paths(track, each[method(runs[0])])
         paths = {"raw": given["raw"]} | paths | {"true": given["true"]}
         early = {name: (np.arange(200), path[:200, 0]) for name, path in paths.items()}
         axes = {"xlabel": "frame", "ylabel": "x (standard deviations)"}
-        sheet.panel(curves("The first frames.", early, "-", ymargin=0.4, **axes), flow)
-        plane = {name: paths[name][:2000, ::2].T for name in (runs[-1].recipe, "true")}
+        sheet.panel(
+            curves("The first frames.", early, "-", ymargin=0.4, **axes),
+            f"{system}: denoised series",
+        )
+        plane = {name: paths[name][:2000, ::2].T for name in (method(runs[-1]), "true")}
         axes = {"xlabel": "x (standard deviations)", "ylabel": "z (standard deviations)"}
-        sheet.panel(curves("The attractor.", plane, "-", **axes), flow)
-        sheet.panel(_correlation(paths, np.arange(0, 200, 2), "standard deviations"), flow)
+        sheet.panel(
+            curves("The first 2000 frames.", plane, "-", **axes), f"{system}: the attractor"
+        )
+        sheet.panel(
+            _correlation(paths, np.arange(0, 200, 2), "standard deviations"),
+            f"{system}: autocorrelation",
+        )
         for run in runs:
             sheet.result(f"RMSE at noise 0.6, {flow}", run.score("rmse"), run.recipe)
         sheet.result(

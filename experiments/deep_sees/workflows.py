@@ -98,9 +98,12 @@ def fig4(lab: Lab, sheet: Sheet) -> None:
         + ("has the least mean angle." if angle else "is the slowest, as there is no angle column.")
     )
     typical = "channel_0" if angle else "windows"
-    for plot in (typical, "msd", "tracks"):
-        sheet.take(coarse, plot, "four states" + ", Brownian windows masked" * bool(lab.budget))
-    sheet.take(fine, typical if typical in fine.plots else "windows", f"state {chosen}, divided")
+    titles = {typical: "angles" if angle else "windows", "msd": "MSD", "tracks": "the track"}
+    for name, title in titles.items():
+        sheet.take(coarse, name, f"Four states: {title}" + ", masked" * bool(lab.budget))
+    sheet.take(
+        fine, typical if typical in fine.plots else "windows", f"State {chosen}, divided further"
+    )
 
     found = _states(fine) == event
     own = tracks.owner == np.bincount(tracks.owner, found).argmax()
@@ -110,7 +113,8 @@ def fig4(lab: Lab, sheet: Sheet) -> None:
         parts = {"track": own, "event found": own & found}
         series = {n: (time[own], np.where(part, values, np.nan)[own]) for n, part in parts.items()}
         axes = {"xlabel": f"time ({tracks.time_unit})", "ylabel": label}
-        sheet.panel(curves("The track that holds most of it.", series, "-", **axes), "the event")
+        plot = curves("The track that holds most of it.", series, "-", **axes)
+        sheet.panel(plot, f"The event in the {'angle' if label in angle else 'position'}")
     sheet.result(
         "share of the points that are masked", np.mean(_states(coarse) == NO_STATE), recipe
     )
@@ -128,8 +132,9 @@ def fig5(lab: Lab, sheet: Sheet) -> None:
     tracks = lab.tracks or standins.enzymes(lab.size(2, 40), rng)
     trainer = {"max_steps": lab.steps("segment")}
     moving = sptlab.analyze("segment", tracks, states=3, seed=lab.settings.seed, trainer=trainer)
-    for plot in ("windows", "tracks", "along_track"):
-        sheet.take(moving, plot, "translation")
+    titles = {"windows": "typical windows", "tracks": "tracks by state", "along_track": "one track"}
+    for plot, title in titles.items():
+        sheet.take(moving, plot, f"Translation: {title}")
     _score(sheet, "F1 of translation", tracks, _states(moving), "analyze segment")
 
     if not (names := _columns(lab, "intensities", "Ix,Iy")):
@@ -163,8 +168,9 @@ def _rotation(sheet: Sheet, tracks: Tracks, name: str, sigma: np.ndarray, found:
     time = tracks.frames[own] * tracks.dt[0]
     series = {name: (time, tracks.channels[name][own]), "σ": (time, sigma[own])}
     axes = {"xlabel": f"time ({tracks.time_unit})", "ylabel": "intensity"}
-    sheet.panel(curves("The track whose σ varies most.", series, "-", **axes), "rotation")
-    sheet.take(found, "channel_0_change", "rotation")
+    plot = curves("The track whose σ varies most.", series, "-", **axes)
+    sheet.panel(plot, "Rotation: one rod's intensity")
+    sheet.take(found, "channel_0_change", "Rotation: changes of intensity")
     files, means = found.tables["files"], pd.Series(sigma).groupby(_states(found)).mean()
     shares = {
         f"state {k}, σ = {s:.2g}": (files["file"], files[f"share_{k}"])
@@ -172,7 +178,9 @@ def _rotation(sheet: Sheet, tracks: Tracks, name: str, sigma: np.ndarray, found:
         if k != NO_STATE
     }
     caption = "The share of each state, by file; a low σ is slow rotation."
-    sheet.panel(curves(caption, shares, "o-", xlabel="file", ylabel="share"), "rotation")
+    sheet.panel(
+        curves(caption, shares, "o-", xlabel="file", ylabel="share"), "Rotation: states by sample"
+    )
 
 
 def _score(sheet: Sheet, quantity: str, tracks: Tracks, states: np.ndarray, recipe: str) -> None:
