@@ -1,6 +1,8 @@
 """How well segmentation finds states, how often it invents them, and how often its intervals hold.
 
-python tests/benchmarks/bench_segment.py scores|ablations|denoising|null|spread|intervals [SEEDS]
+python tests/benchmarks/bench_segment.py PART [SEEDS]
+
+The parts are scores, patterns, ablations, channels, denoising, null, spread and intervals.
 """
 
 import sys
@@ -9,6 +11,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+from sptlab.experiments.deep_sees.standins import droplets
 
 import sptlab
 from sptlab.methods.segment.analysis import obtain_model
@@ -49,20 +52,33 @@ def print_f1(overrides, seed, states="known"):
 
 def scores(seeds=5):
     """F1 on the test sets, with the number of states chosen."""
-    sets = ["slow_fast", "fbm_regimes", "mode_switch"]
-    sets += [f"same_steps data.pattern={pattern}" for pattern in PATTERNS]
-    for seed, data in product(range(seeds), sets):
+    for seed, data in product(range(seeds), ["slow_fast", "fbm_regimes", "mode_switch"]):
         print_f1(f"data={data}", seed, "auto")
 
 
-def ablations(seeds=1):
-    """What the training, the k-means loss and a channel are each worth."""
-    changes = ["", "trainer.max_steps=1", "model.network.kmeans_weight=0.0"]
+def patterns(seeds=5, kinds=PATTERNS):
+    """F1 on states with one step size, with the number of states chosen."""
+    for seed, pattern in product(range(seeds), kinds):
+        print_f1(f"data=same_steps data.pattern={pattern}", seed, "auto")
+
+
+def ablations(seeds=3):
+    """The tracks and seeds of `patterns`, without the training or without the k-means loss."""
+    changes = ["trainer.max_steps=1", "model.network.kmeans_weight=0.0"]
+    for seed, pattern, change in product(range(seeds), PATTERNS[:2], changes):
+        print_f1(f"data=same_steps data.pattern={pattern} {change}", seed, "auto")
+
+
+def channels(seeds=3):
+    """Rods without and with their angle, and rods that turn, from two intensities alone."""
     for seed in range(seeds):
-        for pattern, change in product(PATTERNS, changes):
-            print_f1(f"data=same_steps data.pattern={pattern} {change}", seed)
-        for channels in ("[]", "[angle]"):
-            print_f1(f"{SHORT_RODS} model.network.channels={channels}", seed)
+        for names in ("[]", "[angle]"):
+            print_f1(f"{SHORT_RODS} model.network.channels={names}", seed)
+        train, test = (droplets(15, np.random.default_rng([seed, part])) for part in range(2))
+        settings = Settings(seed=seed, states=3, channels=["Ix", "Iy"], positions="unused")
+        true, state = test.channels["truth"], obtain_model(train, settings)[0].label(test).state
+        f1 = class_scores(true, matched(true, state), test.lengths)["f1"]
+        print(f"two intensities seed={seed}: F1 {f1:.4f}", flush=True)
 
 
 def denoising(seeds=1):
@@ -118,5 +134,5 @@ def intervals(seeds=30):
 
 
 if __name__ == "__main__":
-    parts = scores, ablations, denoising, null, spread, intervals
+    parts = scores, patterns, ablations, channels, denoising, null, spread, intervals
     {part.__name__: part for part in parts}[sys.argv[1]](*map(int, sys.argv[2:]))

@@ -9,14 +9,21 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numba
+import numpy as np
 import torch
+from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
 from sptlab.evaluation.base import direction_by_name as sign
 from sptlab.methods.segment import estimator as segmenter
 from sptlab.methods.segment.model import Segmentation
+from sptlab.methods.segment.network import MotionVae
+from sptlab.methods.segment.search import CLUSTERED
+from sptlab.methods.segment.windows import Embedding
+from sptlab.stats.rolling import majority, votes
 from sptlab.training.callbacks import Validation
 from sptlab.training.config import compose
+from sptlab.training.data import whole, without_truth
 from sptlab.training.estimators import NetworkEstimator, predict
 from sptlab.training.loggers import CurveLogger
 from sptlab.training.module import TrainingModule
@@ -102,12 +109,32 @@ class Check:
         return f"{self.score:.4f} at step {self.step}, after {self.seconds:.2f} CPU s"
 
 
+def score_of_latents(network, fitting, spent):
+    """Segmentation by k-means on the latents and a majority vote, as in the paper.
+
+    The default's HMMs would pass the paper's score with any network, so they are left out.
+    """
+    data, start, states = whole(fitting.data), time.process_time(), []
+    latents = Embedding.by_network(network, without_truth(data.training), CLUSTERED).vectors
+    clusters = KMeans(data.states, n_init=3, random_state=0).fit(latents)
+    spent["search"] += time.process_time() - start
+    for part in data.validation:
+        own = Embedding.by_network(network, without_truth(part))
+        labels = clusters.predict(own.vectors)
+        states.append(
+            majority(votes(len(part.frames), own.starts, own.window, labels, data.states))
+        )
+    return fitting.evaluator.score({"state": np.concatenate(states)}, data.validation)
+
+
 def checks_of(experiment, name, goal, cap, *overrides):
     """Score now and then, off the clock, until the goal or `cap` seconds are reached."""
     fitting = Fitting(experiment, "trainer.accelerator=cpu", *UNWATCHED, *overrides)
     checks, spent, clock = [], Counter(), {"due": 0.0}
 
     def score(module):
+        if isinstance(module.network, MotionVae):
+            return score_of_latents(module.network, fitting, spent)[name]
         if not isinstance(fitting.model, NetworkEstimator):
             validation = next(c for c in module.trainer.callbacks if isinstance(c, Validation))
             return validation.validate()[f"val/{name}"]
@@ -150,7 +177,8 @@ def checks_of(experiment, name, goal, cap, *overrides):
 def race(part, cap):
     """CPU time until the validation score first reaches the paper's. The target is 30 times."""
     experiment, name, goal = RACES[part]
-    checks_of(experiment, name, goal, 0)  # loads the kernels
+    first = checks_of(experiment, name, goal, 0)[0]  # it also loads the kernels
+    print(f"{experiment} starts at {name} {first.score:.4f}")
     ours = checks_of(experiment, name, goal, float("inf"))[-1]
     print(f"{experiment} {'reaches' if ours.reached else 'MISSES'} {name} {goal}: {ours}")
     if not (cap and ours.reached):
