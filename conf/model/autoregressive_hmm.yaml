@@ -11,7 +11,7 @@ finder:
   iterations: 30
   tolerance: 0.5 # nats
   final_iterations: 100 # for the states that are kept
-  final_tolerance: 0.001
+  final_tolerance: 0.01
   fine_clusters: 12 # among which a rare state is looked for
   most_states: 6 # these three apply when the number is chosen
   least_dwell: 10.0 # frames

@@ -11,7 +11,7 @@ network:
   dropout: 0.0
   decoder_width: 48
   components: 6 # of the density of the next step
-  kl_weight: 0.1 # with more, the decoder may learn to ignore the latent
+  kl_weight: 0.1 # with more, the decoder may ignore the latent; raised for windows under 30
   kmeans_weight: 0.05
   kmeans_rank: 3
 optimizer: {lr: 0.01, weight_decay: 0.5, schedule: cosine, warmup: 0.05}

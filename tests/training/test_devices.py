@@ -17,7 +17,7 @@ from torch.utils._pytree import tree_leaves
 
 import sptlab
 from sptlab import SptlabError
-from sptlab.methods.segment.network import kmeans_loss
+from sptlab.methods.segment.vae import kmeans_loss
 from sptlab.nn.device import current_device, using_device
 from sptlab.training.config import build, compose
 from sptlab.training.estimators import as_estimator

@@ -201,6 +201,29 @@ def test_the_default_takes_dim_and_bright_particles_for_one_state():
     assert sptlab.segment(sptlab.Tracks.from_stack(paths)).summary["states"] == 1
 
 
+@pytest.mark.integration
+def test_a_brightness_that_differs_among_particles_adds_no_state():
+    table, rng = switching(20), np.random.default_rng(1)
+    brightness = rng.lognormal(7, 0.3, 20)[table["track"]] * np.exp(-table["frame"] / 600)
+    table["intensity"] = brightness * rng.normal(1, 0.1, len(table))
+    result = segment(table, recipe="default", channels="intensity")
+    assert result.summary["states"] == 2
+    assert np.mean(result.tables["points"]["state"] == table["label"]) > 0.95
+    again = segment(table, weights=result.save("run"))
+    assert np.mean(again.tables["points"]["state"] == table["label"]) > 0.95
+
+
+@pytest.mark.integration
+def test_the_default_learns_from_short_tracks():
+    rng, left = np.random.default_rng(0), np.arange(500) % 2
+    heading = np.cumsum(rng.normal(0.6 * left[:, None] - 0.3, 0.2, (500, 20)), axis=1)
+    heading += rng.uniform(0, 2 * np.pi, (500, 1))
+    steps = np.stack([np.cos(heading), np.sin(heading)], -1) + rng.normal(0, 0.3, (500, 20, 2))
+    result = sptlab.segment(sptlab.Tracks.from_stack(steps.cumsum(axis=1)))
+    assert result.summary["states"] == 2
+    assert abs(np.mean(result.tables["points"]["state"] == left.repeat(20)) - 0.5) > 0.45
+
+
 def test_conditions_are_compared_under_one_set_of_states(table):
     quick = switching(dwell=20, seed=1).assign(track=lambda t: t["track"] + 40)
     both = pd.concat([table.assign(condition="long"), quick.assign(condition="short")])

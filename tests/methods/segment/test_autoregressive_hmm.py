@@ -49,6 +49,7 @@ def test_innovations_are_student_t_and_a_gap_is_no_step():
     tracks = replace(Tracks.from_stack(positions[None]), frames=np.array([0, 1, 2, 5, 6]))
     law = ArEmissions(np.array([1]), np.array([[[0.0], [0.5]]]), np.array([[2.0, 3.0]]), 4.0)
     first, second = (multivariate_t(shape=v * np.eye(2), df=4).logpdf for v in (2, 3))
+    law = law.select([0, 0])  # only a state that can be entered has the lower orders
     expected = [0, first([1, 0]), second([-0.5, 2]), 0, first([1, 1])]
     np.testing.assert_allclose(law.log_density(tracks)[:, 0, 1], expected)
     assert law.log_density(tracks)[2, 0, 0] == pytest.approx(first([0, 2]))
@@ -75,3 +76,9 @@ def test_the_law_ignores_shift_rotation_and_scale():
     before, after = (one_law(t, [1, 3, 8], 7.0) for t in (tracks, moved))
     np.testing.assert_allclose(after.coefficients, before.coefficients, atol=1e-6)
     np.testing.assert_allclose(after.variance, 1e-6 * before.variance, rtol=1e-6)
+
+
+def test_a_lone_state_has_the_density_of_the_highest_order(law):
+    tracks, _ = noisy_walks(3, 20, 1.0)
+    highest = law.select([0, 0]).log_density(tracks)[:, :1, -1:]
+    np.testing.assert_allclose(law.log_density(tracks), highest)

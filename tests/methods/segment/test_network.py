@@ -4,8 +4,9 @@ import torch
 from sklearn.cluster import KMeans
 
 from sptlab.methods.segment.hmm_states import DecoderEmissions
-from sptlab.methods.segment.network import HELD_OUT, MotionVae, kmeans_loss
+from sptlab.methods.segment.network import HELD_OUT, MotionVae
 from sptlab.methods.segment.paper_recipe import ShapeVae
+from sptlab.methods.segment.vae import kmeans_loss
 from sptlab.methods.segment.windows import align, own_axes, power_law
 from sptlab.tracks import Tracks
 from sptlab.training.config import compose

@@ -44,3 +44,13 @@ def test_the_words_name_the_pattern(pattern, words):
     state = tracks.channels["label"].astype(int)
     table = feature_table(motion_features(segments(tracks, state)[0], state), state, 2)
     assert words in table["description"][1]
+
+
+def test_turn_order_is_the_number_of_sectors_over_those_that_are_used():
+    rng, state = np.random.default_rng(0), np.repeat([0, 1], 5000)
+    turns = np.stack([rng.random(5000), rng.integers(3, size=5000) / 3])
+    paths = np.exp(2j * np.pi * turns.cumsum(axis=1)).cumsum(axis=1)
+    tracks = Tracks.from_stack(np.stack([paths.real, paths.imag], axis=-1))
+    table = feature_table(motion_features(tracks, state), state, 2)
+    np.testing.assert_allclose(table["turn_order"], [1, 24 / 3], rtol=0.02)
+    assert table["description"][1].startswith("keeps more to certain turning angles")

@@ -16,19 +16,19 @@ from sptlab.analysis.result import Estimate, Findings, blank, fill
 from sptlab.analysis.survey import Survey
 from sptlab.errors import SptlabError
 from sptlab.methods.segment import features, plots, tables
-from sptlab.methods.segment.model import HmmFinder, Labels, Segmentation
+from sptlab.methods.segment.model import SAMPLE, HmmFinder, Labels, Segmentation
 from sptlab.methods.segment.paper_recipe import CosineFinder
 from sptlab.methods.segment.search import doubts
 from sptlab.methods.segment.settings import Settings
-from sptlab.methods.segment.windows import fitting_window
+from sptlab.methods.segment.windows import WINDOW, fitting_window
 from sptlab.report.notes import Remark
 from sptlab.stats.acquisition import Acquisition
 from sptlab.stats.camera import CameraFit
 from sptlab.stats.rolling import rolling_sigma
-from sptlab.stats.segments import NO_STATE, Switches, segments
+from sptlab.stats.segments import NO_STATE, Switches, sample, segments
 from sptlab.tracks import AXES, Tracks
 
-WINDOW = 30  # points, unless the tracks are short
+STATE = "state found"  # a channel, by which a sample of points keeps its labels
 EXPERIMENTS = {"default": "segment", "paper": "paper/segment", "compact": "segment_compact"}
 
 
@@ -173,6 +173,8 @@ def _tables(
         ),
     }
     if model.count > 1:
+        stays = sample(replace(stays, channels={**stays.channels, STATE: state}), SAMPLE)
+        state = stays.channels[STATE]
         measures = features.motion_features(stays, state) if model.reads_positions else []
         measures += [f for name in model.channels for f in features.channel_features(stays, name)]
         result["features"] = features.feature_table(measures, state, model.count)

@@ -9,12 +9,13 @@ Their number is its order, which is the stage of the hidden Markov chain.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
-import numba
 import numpy as np
 from scipy.special import gammaln
 
+from sptlab.kernels import kernel
+from sptlab.stats.hmm import AGELESS
 from sptlab.tracks import Tracks
 
 Array = np.ndarray
@@ -29,7 +30,8 @@ NEGLIGIBLE = 1e-5  # a probability that is not worth a term in a sum
 class ArEmissions:
     """Each state's linear law of motion, at each order.
 
-    Point t stands for the step that ends at it. Weights are (points, states, orders).
+    Point t stands for the step that ends at it. Weights are (points, states, orders), and
+    may hold only the highest orders. A lone state is never entered, and needs no other.
     """
 
     lags: Array
@@ -42,16 +44,21 @@ class ArEmissions:
         """Least squares, from each point's `probability` of each state, (points, states)."""
         shape = probability.shape[1], len(lags) + 1
         flat = cls(lags, np.zeros((*shape, len(lags))), np.full(shape, np.inf), dof)
-        return flat.refit(tracks, probability[..., None] * np.eye(shape[1])[-1])
+        return flat.refit(tracks, np.ascontiguousarray(probability[..., None]))
 
     @property
     def stages(self) -> Array:
-        """The order at each age of a state."""
-        return np.searchsorted(self.lags, np.arange(self.lags[-1] + 1), "right")
+        """The order at each age of a state, counted from the lowest one in use."""
+        if len(self.variance) == 1:
+            return AGELESS
+        return self._order_by_age
 
     def refit(self, tracks: Tracks, weights: Array) -> Self:
         """One step of reweighted least squares. A step counts for its own order and all below."""
-        sums = _moments(*self._arguments(tracks), weights)
+        shape, size = self.variance.shape, len(self.lags) + 1
+        products, totals = np.zeros((*shape, size * size)), np.zeros(shape)
+        _moments(*self._arguments(tracks), weights, products, totals)
+        sums = products.reshape(*shape, size, size), totals
         moments, counts = (np.cumsum(v[:, ::-1], axis=1)[:, ::-1] for v in sums)
         counts = counts * tracks.dims
         pooled = moments[:, 0, 0, 0].sum() / counts[:, 0].sum()
@@ -75,11 +82,11 @@ class ArEmissions:
         dims, nu = tracks.dims, self.dof
         norm = gammaln((nu + dims) / 2) - gammaln(nu / 2)
         peak = norm - dims / 2 * np.log(nu * np.pi * self.variance)
-        density = _surprise(*self._arguments(tracks))
+        factor = np.exp(-2 / (nu + dims) * peak)  # which brings the peak under the logarithm
+        density = np.ones((len(tracks.frames), len(factor), self.stages[-1] + 1))
+        _surprise(*self._arguments(tracks), factor, factor / (nu * self.variance), density)
         np.log(density, out=density)
         density *= -(nu + dims) / 2
-        by_order = peak[:, np.minimum.outer(*[np.arange(peak.shape[1])] * 2)].swapaxes(0, 1)
-        density += np.vstack([by_order, 0 * peak[None]])[self._reach(tracks)]
         return density
 
     def spectrum(self) -> Array:
@@ -107,8 +114,9 @@ class ArEmissions:
         """Tweedie's formula: under white noise σ, the mean true position is x + σ² ∇ ln p(x)."""
         # White noise is no higher than the lowest point of a state's spectrum.
         ceiling = self.spectrum().min(axis=1) * (1 + 2 / self.dof)
-        pull = _pull(*self._arguments(tracks), weights, np.minimum(noise**2, ceiling))
-        return tracks.positions + pull
+        result = np.array(tracks.positions, order="C")
+        _pull(*self._arguments(tracks), weights, np.minimum(noise**2, ceiling), result)
+        return result
 
     def select(self, states: Array | list) -> Self:
         """The laws of some of the states."""
@@ -118,12 +126,17 @@ class ArEmissions:
         """What is saved of the laws."""
         return {"coefficients": self.coefficients, "variance": self.variance}
 
+    @property
+    def _order_by_age(self) -> Array:
+        return np.searchsorted(self.lags, np.arange(self.lags[-1] + 1), "right")
+
     def _reach(self, tracks: Tracks) -> Array:
         """The highest order that each step has the history for; -1 where no step ends."""
-        return np.append(-1, self.stages)[np.minimum(tracks.run_length, self.lags[-1] + 1)]
+        return np.append(-1, self._order_by_age)[np.minimum(tracks.run_length, self.lags[-1] + 1)]
 
     def _arguments(self, tracks: Tracks) -> tuple[Array, Array, tuple]:
-        law = self.lags, self.coefficients, self.variance * self.dof, float(self.dof)
+        width = self.variance * self.dof  # the squared innovation that doubles the surprise
+        law = self.lags, self.coefficients, width, float(self.dof)
         return np.ascontiguousarray(tracks.positions), self._reach(tracks), law
 
 
@@ -133,11 +146,12 @@ def _rounding(tracks: Tracks) -> float:
     return np.min(sizes, where=sizes > 0, initial=sizes.max()) ** 2 / 6
 
 
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+loop = kernel(fastmath={"reassoc", "contract"})
+part = kernel(fastmath={"reassoc", "contract"}, forceinline=True, cache=False)
 
 
-@numba.njit(inline="always")
-def _gather(x: Array, lags: Array, t: Any, order: int, terms: Array) -> None:
+@part
+def _gather(x: Array, lags: Array, t: int, order: int, terms: Array) -> None:
     """Fill `terms`, (dims, 1 + lags), with the step and the displacements that predict it."""
     for axis in range(x.shape[1]):
         terms[axis, 0] = x[t, axis] - x[t - 1, axis]
@@ -145,7 +159,7 @@ def _gather(x: Array, lags: Array, t: Any, order: int, terms: Array) -> None:
             terms[axis, n + 1] = x[t - 1, axis] - x[t - 1 - lags[n], axis]
 
 
-@numba.njit(inline="always")
+@part
 def _innovation(terms: Array, coefficients: Array, state: int, order: int, error: Array) -> float:
     """Fill `error`, (dims,), and return its squared length."""
     total = 0.0
@@ -158,62 +172,85 @@ def _innovation(terms: Array, coefficients: Array, state: int, order: int, error
     return total
 
 
-@kernel
-def _surprise(x: Array, reach: Array, law: tuple) -> Array:
-    """1 + the squared innovation over its width, which is the variance times its dof."""
+@part
+def _by_order(weights: Array, t: int, state: int, reach: int, shares: Array) -> None:
+    """Fill `shares` with a step's weight at each order, of which none exceeds its `reach`."""
+    lowest = len(shares) - weights.shape[2]
+    for n in range(len(shares)):
+        shares[n] = 0.0
+    for stage in range(weights.shape[2]):
+        shares[min(lowest + stage, reach)] += weights[t, state, stage]
+
+
+@loop
+def _surprise(
+    x: Array, reach: Array, law: tuple, factor: Array, slope: Array, result: Array
+) -> None:
+    """Fill `result` with `factor` + `slope` times the squared innovation, at the highest orders."""
     lags, coefficients, width, _ = law
-    result = np.ones((len(x), *width.shape))
+    orders = result.shape[2]
+    lowest = len(lags) + 1 - orders
     terms, error = np.empty((x.shape[1], len(lags) + 1)), np.empty(x.shape[1])
-    for t in np.flatnonzero(reach >= 0):
+    for t in range(len(x)):
+        if reach[t] < 0:
+            continue
         _gather(x, lags, t, reach[t], terms)
         for k in range(len(width)):
-            for n in range(reach[t] + 1):
-                result[t, k, n] += _innovation(terms, coefficients, k, n, error) / width[k, n]
-            for n in range(reach[t] + 1, len(lags) + 1):
-                result[t, k, n] = result[t, k, reach[t]]
-    return result
+            value = 1.0
+            for stage in range(orders):
+                if stage == 0 or lowest + stage <= reach[t]:  # or else the order below stands
+                    n = min(lowest + stage, reach[t])
+                    squared = _innovation(terms, coefficients, k, n, error)
+                    value = factor[k, n] + slope[k, n] * squared
+                result[t, k, stage] = value
 
 
-@kernel
-def _moments(x: Array, reach: Array, law: tuple, weights: Array) -> tuple[Array, Array]:
-    """Weighted products of the terms, and the weight of the steps, by state and order."""
+@loop
+def _moments(
+    x: Array, reach: Array, law: tuple, weights: Array, moments: Array, counts: Array
+) -> None:
+    """Add up the weighted products of the terms, and the weights, by state and order."""
     lags, coefficients, width, nu = law
     dims, size = x.shape[1], len(lags) + 1
-    moments, counts = np.zeros((len(width), size, size * size)), np.zeros(width.shape)
     terms, error, products = np.zeros((dims, size)), np.empty(dims), np.empty(size * size)
-    for t in np.flatnonzero(reach >= 0):
+    shares = np.empty(size)
+    for t in range(len(x)):
+        if reach[t] < 0:
+            continue
         _gather(x, lags, t, reach[t], terms)  # terms beyond an order are never read back
-        products[:] = 0
+        for i in range(size * size):
+            products[i] = 0.0
         for axis in range(dims):
             for i in range(size):
                 for j in range(size):
                     products[i * size + j] += terms[axis, i] * terms[axis, j]
         for k in range(len(width)):
-            for stage in range(size):
-                if weights[t, k, stage] > NEGLIGIBLE:
-                    n = min(stage, reach[t])
+            _by_order(weights, t, k, reach[t], shares)
+            for n in range(reach[t] + 1):
+                if shares[n] > NEGLIGIBLE:
                     surprise = 1 + _innovation(terms, coefficients, k, n, error) / width[k, n]
-                    weight = weights[t, k, stage] * (1 + dims / nu) / surprise
+                    weight = shares[n] * (1 + dims / nu) / surprise
                     counts[k, n] += weight
                     for i in range(size * size):
                         moments[k, n, i] += weight * products[i]
-    return moments.reshape(len(width), size, size, size), counts
 
 
-@kernel
-def _pull(x: Array, reach: Array, law: tuple, weights: Array, noise: Array) -> Array:
-    """The gradient of the log likelihood in the positions, times each state's `noise`."""
+@loop
+def _pull(x: Array, reach: Array, law: tuple, weights: Array, noise: Array, result: Array) -> None:
+    """Add the gradient of the log likelihood in the positions, times each state's `noise`."""
     lags, coefficients, width, nu = law
-    dims, size, result = x.shape[1], len(lags) + 1, np.zeros_like(x)
-    terms, error = np.empty((dims, size)), np.empty(dims)
-    for t in np.flatnonzero(reach >= 0):
+    dims, size = x.shape[1], len(lags) + 1
+    terms, error, shares = np.empty((dims, size)), np.empty(dims), np.empty(size)
+    for t in range(len(x)):
+        if reach[t] < 0:
+            continue
         _gather(x, lags, t, reach[t], terms)
         for k in range(len(width)):
-            for stage in range(size):
-                n = min(stage, reach[t])
-                if weights[t, k, stage] > NEGLIGIBLE:
+            _by_order(weights, t, k, reach[t], shares)
+            for n in range(reach[t] + 1):
+                if shares[n] > NEGLIGIBLE:
                     squared = _innovation(terms, coefficients, k, n, error)
-                    gain = weights[t, k, stage] * noise[k] * (nu + dims) / (width[k, n] + squared)
+                    gain = shares[n] * noise[k] * (nu + dims) / (width[k, n] + squared)
                     for axis in range(dims):
                         force = gain * error[axis]
                         result[t, axis] -= force
@@ -221,4 +258,3 @@ def _pull(x: Array, reach: Array, law: tuple, weights: Array, noise: Array) -> A
                         for i in range(n):
                             result[t - 1, axis] += force * coefficients[k, n, i]
                             result[t - 1 - lags[i], axis] -= force * coefficients[k, n, i]
-    return result

@@ -14,9 +14,9 @@ from pydantic import Field, PositiveInt
 from sptlab.errors import SptlabError
 from sptlab.evaluation.base import Evaluator
 from sptlab.methods.segment.hmm_states import Found
-from sptlab.methods.segment.model import AnyFinder, HmmFinder, Segmentation, readable
-from sptlab.methods.segment.network import LstmVae
-from sptlab.methods.segment.windows import fitting_window
+from sptlab.methods.segment.model import AnyFinder, HmmFinder, Segmentation, VaeFinder, readable
+from sptlab.methods.segment.vae import LstmVae
+from sptlab.methods.segment.windows import WINDOW, fitting_window
 from sptlab.nn.base import Prediction
 from sptlab.nn.device import current_device, own_random_state
 from sptlab.options import Options
@@ -38,6 +38,7 @@ CALIBRATION = 4000  # windows that set the scale of a network's inputs
 VALIDATED = 500  # windows of the validation loss
 POINTS_PER_STEP, FEWEST_STEPS = 15, 400  # the training of a small set
 POINTS_PER_WEIGHT, NARROWEST = 15, 12  # of the decoder's hidden layer, for a small set
+MOST_DROPOUT = 0.3
 SEARCH = 500  # steps; between closer validations, finding states would outcost the training
 
 
@@ -188,9 +189,17 @@ class SegmentEstimator:
             self.model, found = model.with_states(tracks, count, context.seed)
             return found
         architecture = self.architecture | {"dims": tracks.dims}
-        if "decoder_width" in architecture and not context.init:
-            # The decoder's weights grow with the points, or it would learn a small set by heart.
+        if isinstance(self.finder, VaeFinder):
+            # A latent could hold the very steps of a short window, so it pays more for what it
+            # holds. A batch keeps its number of steps.
+            shortening = max((WINDOW - 1) / (self.window - 1), 1)
+            architecture["kl_weight"] *= shortening
+            batch_size = round(batch_size * shortening)
+        if isinstance(self.finder, VaeFinder) and not context.init:
+            # A small set gets a narrower decoder with dropout, or it would be learnt by heart.
             fitting = max(round(np.sqrt(len(tracks.frames) / POINTS_PER_WEIGHT)), NARROWEST)
+            shortage = 1 - (fitting / architecture["decoder_width"]) ** 2
+            architecture["dropout"] = max(architecture["dropout"], MOST_DROPOUT * shortage)
             architecture["decoder_width"] = min(architecture["decoder_width"], fitting)
         for index in range(recipe.seeds):
             own = replace(context, seed=context.seed * recipe.seeds + index)

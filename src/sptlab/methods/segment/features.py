@@ -13,6 +13,7 @@ from sptlab.tracks import Tracks
 
 FAR = 10  # steps, over which straightness is measured
 NOTABLE = 0.12  # of a measure's scatter from step to step: a smaller difference is not mentioned
+SECTORS = 24  # of the circle of turning angles
 MENTIONED = 3  # differences of each state
 
 
@@ -55,6 +56,13 @@ def _ratio(values: np.ndarray, divisor: np.ndarray) -> np.ndarray:
     return values / np.where(divisor > 0, divisor, np.nan)
 
 
+def _commonness(angle: np.ndarray, state: np.ndarray) -> np.ndarray:
+    """How common each turning angle is among its state's others; 1 if all are equally so."""
+    sector = pd.Series(np.round(angle / (2 * np.pi) * SECTORS) % SECTORS)
+    alike, every = (sector.groupby(key).transform("count") for key in ([state, sector], state))
+    return SECTORS * _ratio(alike.to_numpy(float) - 1, every.to_numpy(float) - 1)
+
+
 def motion_features(stays: Tracks, state: np.ndarray) -> list[Feature]:
     """The measures of the positions. `state` is that of each point."""
     length, angle = np.linalg.norm(steps_of(stays), axis=1), turning_angles(stays)
@@ -83,7 +91,12 @@ def motion_features(stays: Tracks, state: np.ndarray) -> list[Feature]:
                 "handedness", sine, "circles more from y towards x", "circles more from x towards y"
             ),
             Feature("turn_memory", sine * _earlier(sine), "zigzags more", "keeps turning one way"),
-            Feature("squareness", np.cos(4 * angle), "fewer right angles", "more on a square grid"),
+            Feature(
+                "turn_order",
+                _commonness(angle, state),
+                "turns by all angles more evenly",
+                "keeps more to certain turning angles",
+            ),
         ]
     if stays.dims == 3:
         now = _directions(stays)
@@ -115,7 +128,9 @@ def feature_table(features: list[Feature], state: np.ndarray, count: int) -> pd.
         scatter = np.sqrt((variances[others] + variances.loc[k]) / 2).clip(lower=1e-300)
         effects = (means.loc[k] - means[others]) / scatter
         apart = effects.min().clip(lower=0) + effects.max().clip(upper=0)  # 0 if between others
-        descriptions[k] = _words(features, apart, means.loc[k])
+        widest = effects.abs().max().fillna(0).idxmax()
+        between = f"like or between the other states ({widest} {means.loc[k, widest]:.2g})"
+        descriptions[k] = _words(features, apart, means.loc[k]) or between
     table = means.reindex(range(count)).rename_axis("state")
     table.insert(0, "description", pd.Series(descriptions, dtype=object))
     return table.fillna({"description": ""}).reset_index()
@@ -129,4 +144,4 @@ def _words(features: list[Feature], effect: pd.Series, mean: pd.Series) -> str:
         f"{f.high if effect[f.name] > 0 else f.low} ({f.name} {mean[f.name]:.2g})"
         for f in notable[:MENTIONED]
     ]
-    return "; ".join(phrases) or "like or between the other states in each of these measures"
+    return "; ".join(phrases)

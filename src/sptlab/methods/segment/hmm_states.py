@@ -22,7 +22,7 @@ from sptlab.stats.segments import Switches, blocks
 from sptlab.tracks import Tracks
 
 BLOCK, MARGIN = 100_000, 10_000  # points labelled at a time, and those read on either side
-DECODED = 4096  # steps at a time, whose activations stay in the processor's cache
+DECODED = 4096  # steps times states at once, whose activations stay in the processor's cache
 REFITTED = 6000  # steps of each state from which its centre is improved
 RADIUS = 3.0  # of the ball in the latent space where the decoder was trained, and centres stay
 
@@ -70,10 +70,10 @@ class DecoderEmissions:
     def log_density(self, tracks: Tracks) -> np.ndarray:
         """The log density of each step, (points, states, 1); 0 where no step ends."""
         history, result = self._history(tracks), np.empty((len(tracks.frames), len(self.centres)))
-        for first in range(0, len(result), DECODED):
-            part = slice(first, first + DECODED)
-            for k, centre in enumerate(self._tensor(self.centres)):
-                result[part, k] = self._decode(history[part], centre[None]).cpu().numpy()
+        centres, size = self._tensor(self.centres)[:, None], DECODED // len(self.centres)
+        for first in range(0, len(result), size):
+            part = slice(first, first + size)
+            result[part] = self._decode(history[part], centres).cpu().numpy().T
         result -= self.network.scale.log().sum().item()  # from typical steps to the tracks' units
         return np.where(tracks.run_length[:, None] > 0, result, 0)[..., None]
 
@@ -118,9 +118,10 @@ class DecoderEmissions:
         return centre
 
     def _decode(self, history: History, centres: torch.Tensor) -> torch.Tensor:
-        width = self.network.architecture.latent
-        latent, offset = centres[None, :, :width], centres[None, :, width:]
-        return self.network.log_density(history, latent, offset)[0]
+        """The log densities, (..., steps), at `centres`, (..., 1 or steps, columns)."""
+        width, centres = self.network.architecture.latent, centres.unsqueeze(-3)
+        latent, offset = centres[..., :width], centres[..., width:]
+        return self.network.log_density(history, latent, offset).squeeze(-2)
 
     @torch.inference_mode(False)
     @torch.no_grad()
@@ -167,6 +168,8 @@ class StateHmm:
 
     def probability(self, tracks: Tracks) -> np.ndarray:
         """The probability of each state at each point, (points, states)."""
+        if len(self.chain.start) == 1:
+            return np.ones((len(tracks.frames), 1))
         return _by_block(lambda part: self.posterior(part).probability, tracks)
 
     def denoise(self, tracks: Tracks, noise: float) -> np.ndarray:

@@ -22,10 +22,11 @@ from sptlab.methods.segment.hmm_states import (
     shapes_of,
     state_count,
 )
-from sptlab.methods.segment.network import HELD_OUT, LstmVae, MotionVae
+from sptlab.methods.segment.network import HELD_OUT, MotionVae
 from sptlab.methods.segment.paper_recipe import CosineFinder
 from sptlab.methods.segment.search import LINEAR, NETWORK, Search, SearchOptions
-from sptlab.methods.segment.windows import Embedding
+from sptlab.methods.segment.vae import LstmVae
+from sptlab.methods.segment.windows import Embedding, fitting_window
 from sptlab.nn import store
 from sptlab.options import Options, explain
 from sptlab.simulate.batch import Domain
@@ -53,6 +54,12 @@ class HmmFinder(SearchOptions):
         """So many states, or as many as the tracks bear out."""
         return Search(tracks, network, self, seed).run(count)
 
+    def for_tracks(self, tracks: Tracks) -> Self:
+        """Without the lags that few steps of such short tracks could look back over."""
+        longest = fitting_window(tracks, 2, max(self.lags))
+        lags = [lag for lag in self.lags if lag <= longest] or [min(self.lags)]
+        return self.model_copy(update={"lags": lags})
+
     def hmm(self, network: Any, states: States) -> StateHmm:
         """The model that saved arrays stand for."""
         chain = Chain(states["start"], states["transition"], self.shortest_stay)
@@ -65,7 +72,7 @@ class HmmFinder(SearchOptions):
         """Whether saved arrays have the shapes and signs of this finder's states."""
         count, lags = state_count(states), len(set(self.lags))
         shapes = {"coefficients": (count, lags + 1, lags), "variance": (count, lags + 1)}
-        if network and ("centre" in states or network.channels):
+        if network and ("centre" in states or not network.axes):
             width = network.architecture.latent + network.linear_law.out_features
             shapes = {"centre": (count, width)}
         shapes |= {"start": (count,), "transition": (count, count)}
@@ -195,7 +202,9 @@ class Segmentation:
             model = replace(self, kept=(*self.kept, within))
         part = sample(model._narrowed(tracks)[0], SAMPLE)
         require_windows(part, self.window, count or 1)
-        found = self.finder.find(self.network, part, count, seed)
+        if isinstance(self.finder, HmmFinder) and not model.levels:
+            model = replace(model, finder=self.finder.for_tracks(part))
+        found = model.finder.find(self.network, part, count, seed)
         return replace(model, levels=(*model.levels, found.states)), found
 
     def label(self, tracks: Tracks) -> Labels:

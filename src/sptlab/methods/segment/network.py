@@ -12,112 +12,20 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import dropout, normalize, pad, silu
 
-from sptlab.nn.base import TINY, Network, Prediction
-from sptlab.options import Options
+from sptlab.methods.segment.vae import LstmVae, VaeArchitecture
+from sptlab.nn.base import TINY
 from sptlab.simulate.batch import Batch
 from sptlab.tracks import Tracks
 
 HELD_OUT = "held out"  # the channel that marks the steps from which nothing is learnt
 RUN_LENGTH = "run length"  # the channel that counts the steps since a gap, in training windows
-PURIFICATIONS = 48  # they part eigenvalues that differ by a ten-thousandth of the sum of all
 DOF = 30.0  # of the Student-t components: nearly Gaussian, but a stray point has a bounded gradient
 SHARPEST = 0.03  # the least width of a component, as a share of the size of the recent steps
 SMALL = 1e-6  # of a typical squared step
-
-
-def kmeans_loss(latent: Tensor, rank: int, capturing: bool = False) -> Tensor:
-    """The spectral relaxation of k-means, per window: Eq. 6 of Deep-SEES.
-
-    It is Tr(ZᵀZ) - Tr(FᵀZᵀZF), which by Ky Fan's theorem is the sum of all but the `rank` largest
-    eigenvalues of the Gram matrix of the latents, (windows, width).
-    """
-    if capturing:  # an eigensolver would wait for the GPU
-        gram = latent.double().T @ latent.double()
-        rest = gram.diagonal().sum() - (gram * _leading(gram.detach(), rank)).sum()
-        return rest.float() / len(latent)
-    latent = latent.to(torch.promote_types(latent.dtype, torch.float32))
-    gram = (latent[:, :, None] * latent[:, None]).sum(0)  # autocast would halve a matrix product
-    fixed = gram.detach().cpu() if gram.is_mps else gram.detach()  # MPS has no eigensolver
-    rest = torch.linalg.eigh(fixed).eigenvectors[:, :-rank].to(gram.device)
-    return (rest[:, None] * gram[..., None] * rest).sum() / len(latent)
-
-
-def _leading(gram: Tensor, rank: int) -> Tensor:
-    """The projector on the `rank` leading eigenvectors, from products alone.
-
-    X² lowers the eigenvalues between 0 and 1, and 2X - X² raises them. Taking the one that moves
-    the trace towards `rank` drives the leading ones to 1 and the rest to 0.
-    """
-    x = gram / (1.01 * gram.diagonal().sum())
-    for _ in range(PURIFICATIONS):
-        x = x.lerp(x @ x, (x.diagonal().sum() - rank).sign())
-    return x
-
-
-class VaeArchitecture(Options):
-    """The sizes and the weights of the losses that every LSTM-VAE here has."""
-
-    dims: int = Field(ge=1, le=3)
-    window: int = Field(ge=4)  # points
-    positions: str
-    channels: list[str]  # read beside the positions, and never rotated
-    hidden: PositiveInt
-    layers: PositiveInt
-    latent: PositiveInt
-    dropout: float = Field(ge=0, lt=1)
-    kl_weight: NonNegativeFloat  # with 0 nothing is sampled: a plain autoencoder
-    kmeans_weight: NonNegativeFloat
-    kmeans_rank: PositiveInt
-
-    @model_validator(mode="after")
-    def _reads_something(self) -> Self:
-        if self.positions == "unused" and not self.channels:
-            raise ValueError("with the positions unused, channels must name a column to read")
-        return self
-
-
-class LstmVae(Network):
-    """What the default and the published network share: an LSTM encoder and the latent's losses."""
-
-    architecture: VaeArchitecture
-    capturable = True
-    span: int  # points in a training window
-
-    def build_encoder(self, architecture: VaeArchitecture, inputs: int) -> None:
-        self.architecture, self.channels = architecture, tuple(architecture.channels)
-        self.axes = 0 if architecture.positions == "unused" else architecture.dims
-        hidden, layers = architecture.hidden, architecture.layers
-        self.encoder = nn.LSTM(
-            inputs, hidden, layers, batch_first=True, dropout=architecture.dropout * (layers > 1)
-        )
-        self.to_latent = nn.Linear(hidden, 2 * architecture.latent)
-
-    def for_training(self, tracks: Tracks) -> Tracks:
-        """The tracks whose gap-free windows it learns from."""
-        return tracks
-
-    def calibrate(self, batch: Batch) -> None:
-        """Take the scale of the inputs from a sample of training windows."""
-        raise NotImplementedError
-
-    def embed(self, batch: Batch) -> Tensor:
-        """The mean of each window's latent, (windows, width)."""
-        raise NotImplementedError
-
-    def estimate(self, batch: Batch) -> Prediction:
-        return {"latent": self.embed(batch).cpu().numpy()}
-
-    def sample(self, mean: Tensor, log_variance: Tensor) -> tuple[Tensor, Tensor]:
-        """A draw of the latents, and their weighted KL divergence and k-means loss per window."""
-        plan = self.architecture
-        latent = mean + bool(plan.kl_weight) * (log_variance / 2).exp() * torch.randn_like(mean)
-        divergence = (mean.square() + log_variance.exp() - log_variance - 1).sum() / 2 / len(mean)
-        clustering = kmeans_loss(latent, plan.kmeans_rank, self.capturing)
-        return latent, plan.kl_weight * divergence + plan.kmeans_weight * clustering
 
 
 class MotionArchitecture(VaeArchitecture):
@@ -228,7 +136,7 @@ class MotionVae(LstmVae):
         halves = torch.cat(self._encoder_inputs(history).chunk(2, dim=1))
         latent, penalty = self.sample(*self._encode(halves))
         counted = 1 - batch[HELD_OUT][:, 1:] if HELD_OUT in batch else 1
-        early, late = (self.log_density(history, z[:, None]) * counted for z in latent.chunk(2))
+        early, late = self.log_density(history, latent.unflatten(0, (2, -1, 1))) * counted
         steps = early.shape[1]
         before = torch.ones(steps, steps + 1, device=early.device).triu(1)  # a column per switch
         likelihood = late.sum() + ((early - late)[..., None] * before).sum(1).logsumexp(1).sum()
@@ -261,9 +169,9 @@ class MotionVae(LstmVae):
         return History(both[..., -1], past, size, level, torch.cat(shape, dim=-1))
 
     def log_density(self, history: History, latent: Tensor, offset: Tensor | float = 0) -> Tensor:
-        """The decoder: ln p(step | past, latent) in typical steps, (windows, steps).
+        """The decoder: ln p(step | past, latent) in typical steps, (..., windows, steps).
 
-        `latent` is (windows, 1 or steps, width). An `offset` is added to the linear law.
+        `latent` is (..., windows, 1 or steps, width). An `offset` is added to the linear law.
         """
         residual, log_size = self._skip_path(history, latent, offset)
         gain, shift = self.modulation(latent).chunk(2, dim=-1)
@@ -274,9 +182,10 @@ class MotionVae(LstmVae):
 
         # With the steps on the last axis, torch's loops are long and several times as fast.
         def steps_last(values: Tensor) -> Tensor:
-            return values.expand_as(residual).flatten(0, 1).T.contiguous()[:, None]
+            return values.expand_as(residual).flatten(0, -2).T.contiguous()[:, None]
 
-        output = torch.addmm(self.output.bias[:, None], self.output.weight, hidden.flatten(0, 1).T)
+        hidden = hidden.flatten(0, -2).T
+        output = torch.addmm(self.output.bias[:, None], self.output.weight, hidden)
         sizes = [1, columns, columns, columns * (columns - 1) // 2]
         weight, mean, log_sd, shear = output.float().unflatten(0, (-1, components)).split(sizes)
         floor = steps_last((SHARPEST * history.size).square() + self.grid + SMALL)
@@ -291,7 +200,7 @@ class MotionVae(LstmVae):
         each = -variance.log().sum(0) / 2 - (DOF + columns) / 2 * (distance / DOF).log1p()
         norm = math.lgamma((DOF + columns) / 2) - math.lgamma(DOF / 2)
         norm -= columns / 2 * math.log(DOF * math.pi)
-        return ((weight[0].log_softmax(0) + each).logsumexp(0) + norm).view(residual.shape[:2])
+        return ((weight[0].log_softmax(0) + each).logsumexp(0) + norm).view(residual.shape[:-1])
 
     def _skip_path(
         self, history: History, latent: Tensor, offset: Tensor | float

@@ -14,8 +14,8 @@ from torch import nn
 
 from sptlab.errors import SptlabError
 from sptlab.methods.segment.hmm_states import Found, States, shapes_of, state_count
-from sptlab.methods.segment.network import LstmVae, VaeArchitecture
 from sptlab.methods.segment.settings import BrownianMask
+from sptlab.methods.segment.vae import LstmVae, VaeArchitecture
 from sptlab.methods.segment.windows import Embedding, align, over_windows, own_axes, power_law
 from sptlab.nn.base import POINTS_AT_ONCE, TINY
 from sptlab.options import Options

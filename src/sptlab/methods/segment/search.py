@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cache, cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -18,18 +19,20 @@ from scipy.special import logsumexp
 from sptlab.methods.segment.autoregressive_hmm import ArEmissions
 from sptlab.methods.segment.hmm_states import DecoderEmissions, Found, StateHmm
 from sptlab.methods.segment.network import HELD_OUT, MotionVae
-from sptlab.methods.segment.spread import gain_from_spread
+from sptlab.methods.segment.spread import gain_from_spread, has_valley
 from sptlab.methods.segment.windows import Embedding
 from sptlab.options import Options
 from sptlab.parallel import in_threads, progress
 from sptlab.stats.hmm import Chain, Fit
-from sptlab.stats.segments import slow_to_fast
+from sptlab.stats.segments import NO_STATE, sample, segments, slow_to_fast
 from sptlab.tracks import Tracks
 
 CLUSTERED = 10_000  # windows; neighbours are nearly the same, so more would add only work
+TRIED = 50_000  # points on which the starts of a fit compete; the best is judged on all
 CLEAR = 2.0  # standard errors by which one model must predict better than another
 SLIGHT = 10.0  # nats; a spread that gains less is chance, and explains no state
 SHORTFALL = 1.03  # the spread's laws are rescaled, not refitted, and fall a little short
+SPREAD_PARAMETERS = 3  # the widths of mobility and of error, and their correlation
 LINEAR, NETWORK = "autoregressive HMM", "LSTM-VAE"
 
 
@@ -41,6 +44,7 @@ class Verdict(StrEnum):
     BRIEF = "a state is too brief"
     UNSURE = "frames cannot be told apart"
     SPREAD = "no better than fewer states whose D or localisation error varies among tracks"
+    RANGES = "two states are only ranges of a quantity that varies continuously"
 
 
 class SearchOptions(Options):
@@ -126,11 +130,14 @@ class Search:
         """Whether the network's states are taken, and not those of the autoregressive HMM.
 
         Where both find as many, they are unless the linear laws predict clearly better. Where the
-        numbers differ, the network must predict clearly better. Only it can read channels.
+        numbers differ, the network must predict clearly better. Only it can read channels, and
+        with them it gives way only if it finds fewer states than the positions alone show.
         """
-        if not self.network or self.network.channels:
-            return bool(self.network)
+        if len(best) == 1:
+            return NETWORK in best
         ours, linear = best[NETWORK], best[LINEAR]
+        if self._reads_channels(ours.hmm):
+            return ours.states >= linear.states
         if ours.states == 1:
             return False
         return not linear.beats(ours) if ours.states == linear.states else ours.beats(linear)
@@ -142,7 +149,10 @@ class Search:
         if isinstance(hmm.laws, DecoderEmissions):  # its centres are refitted on samples of steps
             limits = options.trial_iterations, options.tolerance
         fit = hmm.fitted(self.tracks, *limits)
-        order = slow_to_fast(self.tracks, fit.posterior.probability, max(options.window // 3, 1))
+        moving = self.tracks
+        if self.network and not self.network.axes:  # then the first channel says which is slow
+            moving = replace(moving, positions=moving.channels[self.network.channels[0]][:, None])
+        order = slow_to_fast(moving, fit.posterior.probability, max(options.window // 3, 1))
         return StateHmm.of(fit).select(order)
 
     def _verdict(self, model: Callable[[int], Candidate], count: int) -> Verdict:
@@ -155,7 +165,21 @@ class Search:
             return Verdict.UNSURE
         if self._reads_positions and not all(self._beats_spread(model, count, k) for k in fewer):
             return Verdict.SPREAD
+        if self._reads_channels(candidate.hmm) and not self._distinct(candidate.hmm):
+            return Verdict.RANGES
         return Verdict.SOUND
+
+    def _reads_channels(self, hmm: StateHmm) -> bool:
+        return isinstance(hmm.laws, DecoderEmissions) and bool(hmm.laws.network.channels)
+
+    def _distinct(self, hmm: StateHmm) -> bool:
+        """Whether any two states have a valley between them, among their own points."""
+        state = hmm.probability(self._few).argmax(axis=1)
+        for pair in map(list, combinations(np.unique(state), 2)):
+            own = segments(self._few, np.where(np.isin(state, pair), 0, NO_STATE))[0]
+            if not has_valley(own, hmm.laws.select(pair), self.options.shortest_stay):
+                return False
+        return True
 
     def _beats_spread(self, model: Callable[[int], Candidate], count: int, fewer: int) -> bool:
         """Whether the further states gain more than a spread among the tracks would.
@@ -164,12 +188,16 @@ class Search:
         """
         steps = np.count_nonzero(self._counted & (self.tracks.run_length > 0))
         parameters = (count - fewer) * (len(self.options.lags) + 1) + count**2 - fewer**2
-        needed = SHORTFALL * self._spread(fewer) + parameters * np.log(steps) / 2
+        rival = SHORTFALL * self._spread(fewer)
+        needed = rival + parameters * np.log(steps) / 2
         linear = self._linear(count).log_likelihood - self._linear(fewer).log_likelihood
         # What linear laws cannot see shows in the gain on the held-out steps. Half of it counts,
         # because it is noisier, and the decoder also fits the tails of a mixture.
         held_out = np.mean(model(count).held_out - model(fewer).held_out) * steps / 2
-        if self._spread(fewer) < SLIGHT or max(linear, held_out) > needed:
+        # States without a spread differ from it in how tracks are distributed, so the sample size
+        # is the number of tracks.
+        penalty = (parameters - SPREAD_PARAMETERS) * max(np.log(len(self.tracks)) / 2, 1)
+        if self._spread(fewer) < SLIGHT or linear > rival + penalty or held_out > needed:
             return True
         # States may have a spread of their own. Two log-normal spreads fit one of another shape
         # better too, but by less than half a nat for each track.
@@ -222,11 +250,13 @@ class Search:
         tracks, options, counted = self.tracks, self.options, self._counted
         count = len(next(iter(starts[0].arrays().values())))
         chain = Chain.sticky(count, 10 * options.window, options.shortest_stay)
-        limits = options.trial_iterations, options.tolerance, counted
-        trials = in_threads(lambda laws: StateHmm(laws, chain).fitted(tracks, *limits), starts)
+        few = self._few
+        limits = options.trial_iterations, options.tolerance, ~few.channels[HELD_OUT]
+        trials = in_threads(lambda laws: StateHmm(laws, chain).fitted(few, *limits), starts)
         best = StateHmm.of(max(trials, key=lambda fit: fit.posterior.log_likelihood))
-        linear = isinstance(best.laws, ArEmissions)
-        iterations = options.iterations if linear else options.trial_iterations
+        iterations = options.iterations
+        if isinstance(best.laws, DecoderEmissions):  # its centres are refitted on samples anyway
+            best, iterations = StateHmm.of(best.fitted(few, *limits)), 0
         fit = best.fitted(tracks, iterations, options.tolerance, counted)
         posterior = fit.posterior
         return Candidate(
@@ -264,6 +294,10 @@ class Search:
         return Embedding.by_network(self.network, self.tracks, CLUSTERED)
 
     @cached_property
+    def _few(self) -> Tracks:
+        return sample(self.tracks, TRIED)
+
+    @cached_property
     def _counted(self) -> np.ndarray:
         return ~self.tracks.channels[HELD_OUT]
 
@@ -288,7 +322,7 @@ def _with_rare_state(tracks: Tracks, known: Candidate, fine: ArEmissions) -> ArE
     """The known states' laws and one more: the fine cluster that best explains some stretches."""
     laws = known.hmm.laws
     explained = np.sum(laws.log_density(tracks)[..., -1] * known.probability, axis=1)
-    edges = np.arange(0, len(explained), len(laws.stages))
+    edges = np.arange(0, len(explained), laws.lags[-1] + 1)
     gains = [
         np.add.reduceat(fine.select([k]).log_density(tracks)[:, 0, -1] - explained, edges)
         for k in range(len(fine.variance))

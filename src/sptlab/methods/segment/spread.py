@@ -1,17 +1,20 @@
-"""The rival of a further state: tracks that differ in their mobility and their localisation error.
+"""The rivals of a further state: quantities that vary continuously.
 
 Particles of many sizes, or dim and bright ones, are fitted better by several states than by one.
 They are fitted better still by a model that gives each track its own mobility and error.
+A channel may vary in any way, so its states must instead have a valley between them.
 """
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
 from scipy.special import softmax
 
+from sptlab.methods.segment.hmm_states import DecoderEmissions, StateHmm
 from sptlab.parallel import in_threads
-from sptlab.stats.hmm import Fit
+from sptlab.stats.hmm import Chain, Fit
 from sptlab.tracks import Tracks
 
 # Where the likelihood is computed: ln of the factors on the MSD and on the error's variance
@@ -19,6 +22,19 @@ MOBILITIES = np.array([-4, -2.3, -1.1, -0.45, 0, 0.45, 1.1, 2.3, 4])
 ERRORS = np.array([-3, -1.5, -0.6, 0, 0.6, 1.5, 3])
 NOISE_SHARE = 0.9  # of the lowest point of the spectra, which white noise cannot exceed
 ITERATIONS = 60
+VALLEY = 0.5  # of the rarer state's points; a flat distribution has 2/3 halfway, a normal one 0.9
+
+
+def has_valley(tracks: Tracks, pair: DecoderEmissions, shortest_stay: int) -> bool:
+    """Whether a law halfway between two others is rare in their `tracks`.
+
+    Two ranges of one continuum, such as brighter and dimmer particles, have most points near their
+    border. Distinct states have next to none there.
+    """
+    laws = replace(pair, centres=np.vstack([pair.centres, pair.centres.mean(axis=0)]))
+    hmm = StateHmm(laws, Chain.sticky(3, len(tracks.frames), shortest_stay))
+    *ends, halfway = hmm.with_own_chain(tracks, ITERATIONS, 0.01).posterior.probability.sum(axis=0)
+    return bool(halfway < VALLEY * min(ends))
 
 
 def gain_from_spread(tracks: Tracks, fit: Fit, counted: np.ndarray) -> float:

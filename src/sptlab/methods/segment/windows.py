@@ -11,12 +11,13 @@ import numpy as np
 import torch
 from sklearn.cluster import KMeans
 
-from sptlab.methods.segment.network import LstmVae
+from sptlab.methods.segment.vae import LstmVae
 from sptlab.nn.base import POINTS_AT_ONCE, TINY
 from sptlab.simulate.batch import windows
 from sptlab.stats.rolling import votes, window_starts
 from sptlab.tracks import Tracks
 
+WINDOW = 30  # points, unless the tracks are short
 SHORTEST_WINDOW = 4  # points
 
 Feature = Callable[[torch.Tensor], torch.Tensor]  # to (windows, features)
