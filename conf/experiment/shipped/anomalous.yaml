@@ -14,6 +14,6 @@ model:
   optimizer:
     lr: 0.004
 trainer:
-  max_steps: 14000
-  validations: 5
+  max_steps: 30000
+  validations: 10
   gradient_clip_val: 1.0

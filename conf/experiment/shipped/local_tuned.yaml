@@ -13,4 +13,4 @@ model:
   optimizer:
     lr: 0.002
 trainer:
-  max_steps: 2500
+  max_steps: 5000
