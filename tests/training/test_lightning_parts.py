@@ -228,6 +228,21 @@ def test_a_plain_lightning_module_trains_reopens_and_analyses(lab, fbm, monkeypa
         sptlab.analyze("hurst", tracks, weights=run.path, **camera)
 
 
+SCHEDULED = """
+class Scheduled(Plain):
+    def configure_optimizers(self):
+        optimizer = torch.optim.SGD(self.parameters(), 0.1)
+        return [optimizer], [torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.5)]
+"""
+
+
+def test_a_plain_modules_scheduler_advances_with_each_validation(lab):
+    config = "_target_: scheduled.Scheduled\nlr: 0.1"
+    lab({"scheduled.py": MODULE + SCHEDULED, "model/scheduled.yaml": config})
+    run = sptlab.train("hurst", "model=scheduled", *(o for o in TINY if "network" not in o))
+    assert list(curve(run, "lr")) == pytest.approx([0.1, 0.05, 0.025, 0.0125])
+
+
 LOGGER, CALLBACK = "pytorch_lightning.loggers.", "pytorch_lightning.callbacks."
 
 

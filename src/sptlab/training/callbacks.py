@@ -1,4 +1,4 @@
-"""The Lightning callbacks of every run: seeds, training curves, validation and the progress bar."""
+"""The Lightning callbacks of every run: seeds, schedulers, curves, validation and progress."""
 
 import time
 from collections.abc import Callable
@@ -29,6 +29,16 @@ class StepSeeds(pl.Callback):
     def _seed(self, trainer: pl.Trainer) -> int:
         key = [self.seed, trainer.global_rank, trainer.global_step]
         return int(np.random.SeedSequence(key).generate_state(1)[0])
+
+
+class EpochSchedulers(pl.Callback):
+    """Advances a module's per-epoch schedulers with each validation, where there are no epochs."""
+
+    def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        for config in trainer.lr_scheduler_configs:
+            if config.interval == "epoch":
+                config.interval = "step"
+                config.frequency *= int(trainer.val_check_interval)
 
 
 class TrainingCurves(pl.Callback):

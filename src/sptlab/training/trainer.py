@@ -27,7 +27,13 @@ from sptlab.nn import store
 from sptlab.nn.device import current_device, own_random_state
 from sptlab.options import Options
 from sptlab.simulate.batch import batches_of
-from sptlab.training.callbacks import Progress, StepSeeds, TrainingCurves, Validation
+from sptlab.training.callbacks import (
+    EpochSchedulers,
+    Progress,
+    StepSeeds,
+    TrainingCurves,
+    Validation,
+)
 from sptlab.training.capture import CapturedLoss, obstacle_to_capture
 from sptlab.training.checkpoints import (
     CHECKPOINT,
@@ -267,6 +273,8 @@ class FitContext:
             Validation(validate, self.direction),
             ResumeCheckpoint(self.folder / CHECKPOINT, self.interval),
         ]
+        if not self.plan.epoch_batches:
+            ours.append(EpochSchedulers())
         has_bar = any(isinstance(callback, ProgressBar) for callback in theirs)
         if self.plan.enable_progress_bar and rank == 0 and not has_bar:
             ours.append(Progress(self.name))
