@@ -26,6 +26,7 @@ class Paper(Options):
     files: str | None = None  # what the user's own files are for, if it takes any
     options: dict[str, str] = {}
     figures: dict[str, Entry]
+    not_reproduced: dict[str, str] = {}  # the paper's other figures, each with the reason
 
 
 def papers() -> dict[str, Paper]:

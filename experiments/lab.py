@@ -24,6 +24,7 @@ from .settings import Settings
 
 T = TypeVar("T")
 TINY_STEPS = 2
+QUICK_RECIPES = ("paper/hurst", "paper/fingerprint")  # they take a few minutes on one core
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,13 @@ class Run:
     recipe: str  # the experiment, and its length if that was changed
     path: Path
     config: dict[str, Any] = field(compare=False)
+
+    @property
+    def title(self) -> str:
+        """The recipe in words, for a panel or a legend."""
+        experiment, _, length = self.recipe.partition(", ")
+        whose = "the paper's recipe" if experiment.startswith("paper/") else "sptlab's default"
+        return f"{whose} ({length})" if length else whose
 
     @cached_property
     def metrics(self) -> dict[str, float | None]:
@@ -83,6 +91,10 @@ class Lab:
         given = self.settings.budget
         return self.size(0.0, 0.0, 1.0) if given is None else given
 
+    def includes(self, recipe: str) -> bool:
+        """Whether a paper/ recipe is run. Unless `budget=` is given, a quick one always is."""
+        return bool(self.budget) or (self.settings.budget is None and recipe in QUICK_RECIPES)
+
     @cached_property
     def tracks(self) -> Tracks | None:
         """The user's own, if there are any."""
@@ -105,8 +117,8 @@ class Lab:
         return self.settings.trainer.get("max_steps", steps)
 
     def runs(self, experiment: str, *overrides: str) -> list[Run]:
-        """Our default, and the paper/ recipe of the same name if there is a budget for it."""
-        names = [experiment, f"paper/{experiment}"] if self.budget else [experiment]
+        """Our default, and the paper/ recipe of the same name if that is included."""
+        names = [experiment, *filter(self.includes, [f"paper/{experiment}"])]
         return [self.train(name, *overrides) for name in names]
 
     def train(self, experiment: str, *overrides: str) -> Run:

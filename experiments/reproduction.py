@@ -29,7 +29,7 @@ RECORD = "record.json"  # written last, so that it marks a finished figure
 TINY = "scale=tiny only shows that the code runs. Its numbers mean nothing."
 TABLES = {
     "results": ("Published against ours", ["figure", "quantity", "paper", "ours", "recipe"]),
-    "skipped": ("Skipped panels", ["figure", "panels", "reason"]),
+    "skipped": ("Not reproduced", ["figure", "panels", "reason"]),
     "published": ("Where the published values stand", ["figure", "quantity", "value", "place"]),
     "runs": ("Runs", ["recipe", "steps", "seconds", "folder"]),
 }
@@ -130,11 +130,14 @@ def _report(
     shown = {}
     for name, (title, columns) in TABLES.items():
         rows = [row for record in records.values() for row in record[name]]
+        if name == "skipped" and len(records) == len(paper.figures):
+            others = paper.not_reproduced.items()
+            rows += [{"figure": figure, "panels": "all", "reason": why} for figure, why in others]
         shown[title] = pd.DataFrame(rows, columns=columns).drop_duplicates()
         write_csv(shown[title], out / f"{name}.csv")
     notes = [note for record in records.values() for note in record["notes"]]
-    if settings.scale == "tiny":
-        notes.insert(0, TINY)
+    warnings = [TINY] * (settings.scale == "tiny")
+    warnings += [warning for record in records.values() for warning in record["warnings"]]
     images = {out / "figures" / f"{name}.png": rec["caption"] for name, rec in records.items()}
     images = {path: caption for path, caption in images.items() if path.exists()}
-    write_page(out, paper.title, notes, shown, images, config, whole=True)
+    write_page(out, paper.title, warnings, shown, images, config, whole=True, remarks=notes)

@@ -10,10 +10,10 @@ from sptlab.options import Options
 
 class Settings(Options):
     scale: Literal["quick", "full", "tiny"] = "quick"
-    """quick: minutes, with our default models. full: the paper/ recipes too. tiny: a trial run."""
+    """quick: our models and the fast paper/ recipes. full: all recipes. tiny: a trial run."""
 
     budget: float | None = Field(None, ge=0, le=1)
-    """The share of their steps that the paper/ recipes train for: 1 at scale=full, else 0."""
+    """The share of their steps that the paper/ recipes train for; 0 leaves all of them out."""
 
     recordings: Path | None = None
     """The folder of the authors' public files."""

@@ -34,6 +34,7 @@ class Sheet:
     results: list[dict[str, Any]] = field(default_factory=list)
     skipped: list[dict[str, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # on where a comparison is not like with like
 
     def panel(self, plot: Plot, title: str = "") -> None:
         self.panels.append(Panel(plot, title, self.mark))
@@ -43,7 +44,7 @@ class Sheet:
         if plot in result.plots:
             self.panel(result.plots[plot], title)
         else:
-            reasons = [*filter(None, result.tables["tracks"]["skipped"]), *result.summary["notes"]]
+            reasons = [*filter(None, result.tables["tracks"]["skipped"]), *result.warnings]
             self.skip(title or plot, "; ".join(["The analysis gave no such figure", *reasons[:1]]))
         return plot in result.plots
 
@@ -67,7 +68,7 @@ class Sheet:
         self.skipped.append({"figure": self.name, "panels": panels, "reason": reason})
 
     def save(self, folder: Path) -> dict[str, Any]:
-        """Write the PDF, the PNG and the CSV files; returns the rest."""
+        """Write the figure and its CSV files; returns the rest."""
         numbers = save_panels(self.panels, self.columns, folder / self.name) if self.panels else {}
         for name, table in (numbers | self.tables).items():
             write_csv(table, folder / f"{self.name}_{name}.csv")
@@ -77,4 +78,5 @@ class Sheet:
             "results": self.results,
             "skipped": self.skipped,
             "notes": [f"{self.name}: {note}" for note in self.notes],
+            "warnings": [f"{self.name}: {warning}" for warning in self.warnings],
         }

@@ -25,3 +25,6 @@ figures:
     caption: The fBm regimes with a polar angle added (Fig. S11)
   denoising:
     caption: The Lorenz and Rössler flows under noise (Figs. S26 to S32)
+not_reproduced:
+  Fig. 1: It is a diagram of the method.
+  Supplement: It was not available. `ablation`, `angle` and `denoising` follow what the main text says of it.

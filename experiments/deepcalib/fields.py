@@ -4,6 +4,22 @@ from dataclasses import dataclass
 
 from ..lab import Lab, Run
 
+CLASSICAL = {
+    "variance": "variance method",
+    "autocorrelation": "autocorrelation method",
+    "potential": "potential method",
+    "extrema": "extrema method",
+    "forma": "FORMA",
+}
+QUANTITIES = {
+    "k": "stiffness",
+    "L": "distance of the wells",
+    "barrier": "barrier",
+    "gamma_omega": "rotation",
+    "k_low": "low stiffness",
+    "k_high": "high stiffness",
+    "period": "period",
+}
 UNUSED = ("power_spectrum", "forma")  # baselines of the harmonic trap that the paper does not show
 
 

@@ -42,6 +42,10 @@ def fig5(lab: Lab, sheet: Sheet) -> None:
         for method, fit in methods.items():
             for time, name in times.items():
                 sheet.result(f"recorded {time} (s)", fit["friction"] / fit[name], method)
+        sheet.warnings.append(
+            "Set the published times against FORMA's, which ignores the camera's blur as the paper "
+            "does. The analysis allows for blur, and so finds less friction."
+        )
         sheet.result("recorded k (fN/µm)", reference["k"], "forma")
         sheet.result("recorded gamma_omega (fN/µm)", reference["gamma_omega"], "forma")
         found.compare(sheet, reference, "FORMA, all frames")
@@ -53,4 +57,5 @@ def fig6(lab: Lab, sheet: Sheet) -> None:
     if found := recorded(lab, sheet, SWITCHING):
         published = sheet.entry.published.items()  # measured apart, in traps that did not switch
         reference = {q.split()[1]: p.value for q, p in published if q.startswith("recorded")}
+        sheet.warnings.append("The published stiffnesses are of other recordings, of steady traps.")
         found.compare(sheet, reference, "published")

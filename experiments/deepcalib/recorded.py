@@ -15,10 +15,11 @@ from sptlab.tracks import Tracks
 
 from ..lab import Lab
 from ..sheet import Sheet
-from .fields import Example
+from .fields import CLASSICAL, QUANTITIES, Example
 
 DT, TEMPERATURE = 0.01, 300.0
 ANALYSIS = "analyze calibrate"
+UNTOLD = f"{ANALYSIS}, told neither centre nor friction"
 
 
 @dataclass(frozen=True)
@@ -42,19 +43,28 @@ class Recorded:
         frames = frames + example.stride * np.arange(runs[0].data.samples[1])
         windows = [Tracks.from_stack(self.positions[frames])]
         each = {run.recipe: run.predict(parts=windows) for run in runs}
-        each[ANALYSIS] = {name: listed[name].to_numpy() for name in reference}
+        each[UNTOLD] = {name: listed[name].to_numpy() for name in reference}
         each |= {name: runs[0].predict(name, windows) for name in example.classical}
+        words = {run.recipe: run.title for run in runs} | {UNTOLD: "sptlab's analysis"} | CLASSICAL
         for name, value in reference.items():
             prior = runs[0].data.trap.parameters[name]
-            samples = {method: estimates[name] for method, estimates in each.items()}
+            estimates = pd.DataFrame({method: own[name] for method, own in each.items()})
+            samples = {words[method]: estimates[method] for method in each}
             caption = f"{name} of {len(listed)} overlapping windows of 1000 samples."
-            caption += f" Only `{ANALYSIS}` is told neither the centre nor the friction."
+            caption += " Only the analysis is told neither the centre nor the friction."
             axes = {"xlabel": f"{name} ({prior.unit})", "ylabel": "windows"}
-            sheet.panel(histograms(caption, samples, {origin: value}, **axes), "recorded")
+            plot = histograms(caption, samples, {origin: value}, **axes)
+            sheet.panel(plot, f"{QUANTITIES[name]} in the recording's windows")
             sheet.result(f"recorded {name} ({prior.unit})", self.result.summary[name], ANALYSIS)
-            for method, values in samples.items():
-                error = pd.Series(values / value - 1).abs().mean()  # where the method answers
+            common = estimates[np.isfinite(estimates).all(axis=1)]  # no method may skip hard ones
+            for method in each:
+                error = (common[method] / value - 1).abs().mean()
                 sheet.result(f"relative MAE of the windows' {name}", error, method)
+            if len(common) < len(listed):
+                sheet.notes.append(
+                    f"The errors of {name} are those of the {len(common)} of {len(listed)} windows "
+                    "for which every method gives a value."
+                )
 
 
 def recorded(lab: Lab, sheet: Sheet, example: Example) -> Recorded | None:
@@ -74,8 +84,8 @@ def recorded(lab: Lab, sheet: Sheet, example: Example) -> Recorded | None:
     x = positions[:: example.stride, 0][:3000]
     series = {"x": (DT * example.stride * np.arange(len(x)), x)}
     caption = "The beginning of the recording, as long as three windows."
-    sheet.panel(curves(caption, series, "-", xlabel="time (s)", ylabel="x (µm)"), "recorded")
+    sheet.panel(curves(caption, series, "-", xlabel="time (s)", ylabel="x (µm)"), "the recording")
     sheet.notes.append(f"The analysis's verdict on the recording: {result.summary['verdict']}.")
-    if not sheet.take(result, "field", "recorded"):
+    if not sheet.take(result, "field", "the field fitted to the recording"):
         return None
     return Recorded(lab, example, positions, result)

@@ -7,31 +7,46 @@ from matplotlib.axes import Axes
 
 from sptlab.evaluation.base import per_track
 from sptlab.methods.calibrate.fields import find_field
+from sptlab.nn.base import Prediction
 from sptlab.report.charts import curves
 from sptlab.report.figures import Plot
 
 from ..lab import Lab, Run
 from ..sheet import Sheet
-from .fields import Example
+from .fields import CLASSICAL, QUANTITIES, Example
 
 
 def simulated(lab: Lab, sheet: Sheet, example: Example) -> None:
     runs = example.runs(lab)
     first = runs[0]
-    sheet.panel(_illustration(first), "simulated")
-    each = {run.recipe: run.predict() for run in runs}
-    each |= {name: first.predict(name) for name in example.classical}
+    sheet.panel(_illustration(first), "a simulated trap")
+    each = {run.title: run.predict() for run in runs}
+    each |= {CLASSICAL[name]: first.predict(name) for name in example.classical}
     for method, prediction in each.items():
         plots = first.evaluator.plots({method: prediction}, first.data.test)
         for name in first.data.trap.parameters:
-            sheet.panel(plots[f"estimates_{name}"], method)
+            sheet.panel(plots[f"estimates_{name}"], f"{QUANTITIES[name]}, {method}")
     plots = first.evaluator.plots(each, first.data.test)
     for name in first.data.trap.parameters:
-        sheet.panel(plots[f"relative_error_{name}"], "relative error")
+        sheet.panel(plots[f"relative_error_{name}"], f"error of the {QUANTITIES[name]}")
     for run in runs:
         sheet.result(f"MAE of {example.score}", run.score("mae"), run.recipe)
     for name in filter(first.config["baselines"].get, first.config["baselines"]):
         sheet.result(f"MAE of {example.score}, {name} method", first.score("mae", name), name)
+        if 0 < (share := first.score("answered", name)) < 1:  # it is scored where it answers
+            sheet.result(f"share of the tracks with a value, {name} method", share, name)
+            theirs = first.predict(name)
+            for run in runs:
+                score = _score_where_answered(run, each[run.title], theirs)
+                sheet.result(f"MAE on the tracks of the {name} method", score, run.recipe)
+
+
+def _score_where_answered(run: Run, ours: Prediction, theirs: Prediction) -> float:
+    """The network's error on the tracks for which a classical method gives every parameter."""
+    names = list(run.data.trap.parameters)
+    answered = np.isfinite([theirs[name] for name in names]).all(axis=0)
+    same = {name: np.where(answered, ours[name], np.nan) for name in names}
+    return run.evaluator.score(same, run.data.test)["mae"]
 
 
 def _illustration(run: Run) -> Plot:

@@ -31,3 +31,6 @@ figures:
     published:
       F1, substrates: {value: 0.851, place: text on Fig. 4A}
       F1, transcription factors: {value: 0.727, place: text on Fig. 4D}
+not_reproduced:
+  Fig. 1: It is a diagram of the method.
+  Supplement: It was not available. `stress` follows what the main text says of Table S2.

@@ -17,17 +17,21 @@ from sptlab.tracks import MICRON
 from ..lab import Lab, Run
 from ..sheet import STAND_IN, Sheet
 from .gel import sample, simulated
+from .power_law import PowerLaw
 
-FEEDFORWARD = ("feedforward_2d", "feedforward_1d")
+PAPER, FEEDFORWARD = "paper/hurst", "feedforward_2d"
+LINE = "a line through ln MSD"
 BINS = 20  # of the true H
 CELL = 0.1  # µm, the side of the maps' squares
 
 
 def _runs(lab: Lab) -> list[Run]:
+    """Our default, beside a copy that lacks only its recurrent layers; and the paper's recipe."""
     sizes = lab.size(["data.test_size=500", "data.validation_size=0"], [])
-    added = [f"+model@baselines.{name}={name}" for name in FEEDFORWARD]
-    ours = lab.train("hurst", *added, *sizes)
-    return [ours, lab.train("paper/hurst", *sizes)] if lab.budget else [ours]
+    network = f"baselines.{FEEDFORWARD}.network"
+    copy = [f"+model@baselines.{FEEDFORWARD}=hurst", f"{network}.recurrent=[]"]
+    ours = lab.train("hurst", *copy, f"+{network}.steps=15", *sizes)
+    return [ours, lab.train(PAPER, *sizes)] if lab.includes(PAPER) else [ours]
 
 
 @cache
@@ -36,16 +40,22 @@ def _predicted(run: Run, name: str) -> Prediction:
 
 
 def fig1(lab: Lab, sheet: Sheet) -> None:
-    labels = ("RNN", "feed-forward, 2D", "feed-forward, 1D", "exact likelihood")
+    """A gain is between two networks with one training set, which differ in the one thing named."""
     for run in _runs(lab):
-        names = dict(zip(labels, ("model", *FEEDFORWARD, "likelihood"), strict=True))
+        published = run.recipe.startswith(PAPER)
+        names = {"RNN": "model", "feed-forward": FEEDFORWARD, "exact likelihood": "likelihood"}
+        names |= {"feed-forward, 1D input": "feedforward_1d"} if published else {}
         each = {label: _predicted(run, name) for label, name in names.items()}
-        sheet.panel(run.evaluator.plots(each, run.data.test)["error"], run.recipe)
-        rnn, plane, line, limit = (run.score("mae", name) for name in names.values())
-        sheet.result("MAE of the RNN", rnn, run.recipe)
-        sheet.result("MAE of the 2D feed-forward network", plane, run.recipe)
-        sheet.result("gain of 2D over 1D input", 1 - plane / line, run.recipe)
-        sheet.result("gain of the RNN over the feed-forward network", 1 - rnn / plane, run.recipe)
+        reads = "distance from the start" if published else "dot products of steps"
+        sheet.panel(run.evaluator.plots(each, run.data.test)["error"], f"{run.title}:\n{reads}")
+        rnn, dense, limit, *line = (run.score("mae", name) for name in names.values())
+        on = "" if published else f", on {reads}"  # the published values are for another input
+        sheet.result(f"MAE of the RNN{on}", rnn, run.recipe)
+        sheet.result(f"MAE of the 2D feed-forward network{on}", dense, run.recipe)
+        gain = 1 - rnn / dense
+        sheet.result(f"gain of the RNN over the feed-forward network{on}", gain, run.recipe)
+        if published:
+            sheet.result("gain of 2D over 1D input", 1 - dense / line[0], run.recipe)
     sheet.result("MAE of the exact likelihood", limit, "likelihood")
 
 
@@ -55,14 +65,15 @@ def fig2(lab: Lab, sheet: Sheet) -> None:
         heads = {"one neuron": both, "both heads": {"hurst": both["tandem/hurst"]}}
         plots = run.evaluator.plots(heads, run.data.test)
         for name in heads:
-            sheet.panel(plots[f"estimates_{name}"], f"{run.recipe}: {name}")
-        sheet.panel(plots["error"], run.recipe)
-        sheet.result("MAE of both heads", run.score("mae", "tandem"), run.recipe)
+            sheet.panel(plots[f"estimates_{name}"], f"{run.title}: {name}")
+        sheet.panel(plots["error"], f"{run.title}: errors")
+        on = "" if run.recipe.startswith(PAPER) else ", on dot products of steps"
+        sheet.result(f"MAE of both heads{on}", run.score("mae", "tandem"), run.recipe)
 
 
 def fig3(lab: Lab, sheet: Sheet) -> None:
     runs = _runs(lab)
-    estimates = {run.recipe: _predicted(run, "model")["tandem/hurst"] for run in runs}
+    estimates = {run.title: _predicted(run, "model")["tandem/hurst"] for run in runs}
     _moments(sheet, "estimated H", runs[0], estimates)
 
 
@@ -80,7 +91,8 @@ def _moments(sheet: Sheet, label: str, run: Run, samples: dict[str, np.ndarray])
     for column, moment in enumerate(MOMENTS):
         series = {name: (centres, table[:, column]) for name, table in each.items()}
         caption = f"The {moment} over fBm tracks of 15 steps."
-        sheet.panel(curves(caption, series, xlabel="true H", ylabel=f"{moment} of the {label}"))
+        plot = curves(caption, series, xlabel="true H", ylabel=f"{moment} of the {label}")
+        sheet.panel(plot, moment)
 
 
 def _each_track(lab: Lab, sheet: Sheet, method: str, plot: str) -> Iterator[tuple[str, Result]]:
@@ -90,7 +102,7 @@ def _each_track(lab: Lab, sheet: Sheet, method: str, plot: str) -> Iterator[tupl
     grid = {"grid": CELL} if method == "hurst" and beads.tracks.unit == MICRON else {}
     for name in beads.four:
         result = beads.analyze(method, name, **grid)
-        if sheet.take(result, plot, name):
+        if sheet.take(result, plot, f"track {name}"):
             yield name, result
 
 
@@ -100,7 +112,8 @@ def fig5(lab: Lab, sheet: Sheet) -> None:
 
 def fig6(lab: Lab, sheet: Sheet) -> None:
     for name, result in _each_track(lab, sheet, "hurst", "hurst_windows"):
-        sheet.result(f"mode of H, {name}", result.summary["hurst_modes"][0], "analyze hurst")
+        for rank, mode in enumerate(result.summary["hurst_modes"], 1):  # the highest peak first
+            sheet.result(f"mode {rank} of H, {name}", mode, "analyze hurst")
         _matched(sheet, name, result, "H", "hurst_from_moments")
 
 
@@ -123,32 +136,39 @@ def _matched(sheet: Sheet, name: str, result: Result, label: str, key: str) -> N
 def fig9(lab: Lab, sheet: Sheet) -> None:
     beads = sample(lab)
     sheet.mark, result = beads.mark, beads.analyze("msd")
-    sheet.take(result, "msd", "MSD")
+    law = PowerLaw.of(result.tables["track_msd"], longest=0.25)
+    sheet.panel(law.plot(beads.tracks), "MSD of all tracks")
     if "radius" in beads.options:
         sheet.take(result, "compliance", "creep compliance")
     else:
         sheet.skip("creep compliance", "It needs radius= and temperature=.")
     sheet.skip("bulk compliance in inset (i)", "It is a rheometer's measurement.")
-    sheet.result("exponent of the mean MSD", result.summary["alpha"], "analyze msd")
+    sheet.result("exponent of the mean MSD", law.exponent, LINE)
+    unit = f"{beads.tracks.unit}² at 1 {beads.tracks.time_unit}"
+    sheet.result(f"prefactor of the mean MSD ({unit})", law.prefactor, LINE)
 
 
 def fig10(lab: Lab, sheet: Sheet) -> None:
     beads = sample(lab)
     sheet.mark, result = beads.mark, beads.analyze("msd")
-    sheet.take(result, "xi")
+    sheet.take(result, "xi", "spread of the tracks' MSDs")
     sheet.result("variance of ξ", result.summary.get("xi_variance"), "analyze msd")
 
 
 def fig11(lab: Lab, sheet: Sheet) -> None:
-    for name, result in _each_track(lab, sheet, "msd", "msd"):
-        sheet.result(f"exponent of the MSD, {name}", result.summary["alpha"], "analyze msd")
+    beads = sample(lab)
+    sheet.mark, sheet.columns = beads.mark, 2
+    for name, track in beads.four.items():
+        law = PowerLaw.of(beads.analyze("msd", name).tables["track_msd"], longest=0.01)
+        sheet.panel(law.plot(track), f"track {name}")
+        sheet.result(f"exponent of the MSD, {name}", law.exponent, LINE)
 
 
 def fig12(lab: Lab, sheet: Sheet) -> None:
     beads = sample(lab)
     name = list(beads.four)[:3][-1]
     sheet.mark, result = beads.mark, beads.analyze("msd", name)
-    sheet.take(result, "principal_axes", name)
+    sheet.take(result, "principal_axes", f"track {name}")
     for axis in ("major", "minor"):
         width = 2 * result.tables["tracks"][f"L_{axis}"].item()
         sheet.result(f"width 2L along the {axis} axis ({beads.tracks.unit})", width, "analyze msd")
@@ -164,10 +184,9 @@ def fig13(lab: Lab, sheet: Sheet) -> None:
     path, time = paths[np.argsort(hops)[len(hops) // 2]], dt * np.arange(paths.shape[1])
     caption = "A track with the median number of jumps."
     axes = {"xlabel": "x (µm)", "ylabel": "y (µm)", "aspect": "equal", "adjustable": "datalim"}
-    sheet.panel(curves(caption, {"track": path.T}, "-", **axes))
-    sheet.panel(
-        curves("The same.", {"x": (time, path[:, 0])}, "-", xlabel="time (s)", ylabel="x (µm)")
-    )
+    sheet.panel(curves(caption, {"track": path.T}, "-", **axes), "one track")
+    along = curves("The same.", {"x": (time, path[:, 0])}, "-", xlabel="time (s)", ylabel="x (µm)")
+    sheet.panel(along, "its first coordinate")
     lags = np.unique(np.geomspace(1, len(time) // 2, 20).astype(int))
     averaged = Msd.of(tracks, lags).by_axis.sum(axis=1).reshape(len(tracks), -1)
     series = {
@@ -176,4 +195,4 @@ def fig13(lab: Lab, sheet: Sheet) -> None:
     }
     caption = "The two averages differ, since waits without a finite mean break ergodicity."
     axes = {"xlabel": "lag time (s)", "ylabel": "MSD (µm²)", "xscale": "log", "yscale": "log"}
-    sheet.panel(curves(caption, series, **axes))
+    sheet.panel(curves(caption, series, **axes), "two averages of the MSD")

@@ -26,10 +26,12 @@ figures:
   fig6:
     caption: Distributions of H for the four tracks
     published:
-      mode of H, T1: {value: 0.285, place: text on Fig. 6a}
-      mode of H, T2: {value: 0.225, place: text on Fig. 6b}
-      mode of H, T3: {value: 0.490, place: text on Fig. 6c}
-      mode of H, T4: {value: 0.340, place: text on Fig. 6d}
+      mode 1 of H, T1: {value: 0.285, place: text on Fig. 6a}
+      mode 2 of H, T1: {value: 0.5, place: "text on Fig. 6a, as about 0.5"}
+      mode 1 of H, T2: {value: 0.225, place: text on Fig. 6b}
+      mode 2 of H, T2: {value: 0.5, place: "text on Fig. 6b, as about 0.5"}
+      mode 1 of H, T3: {value: 0.490, place: text on Fig. 6c}
+      mode 1 of H, T4: {value: 0.340, place: text on Fig. 6d}
       H from the moments of H, T3: {value: 0.523, place: text on Fig. 6c}
       H from the moments of H, T4: {value: 0.37, place: text on Fig. 6d}
   fig7:
@@ -43,6 +45,7 @@ figures:
     caption: Time-averaged MSDs of all tracks, and the creep compliance
     published:
       exponent of the mean MSD: {value: 0.74, place: text on Fig. 9a}
+      prefactor of the mean MSD (µm² at 1 s): {value: 0.0242, place: text on Fig. 9a}
   fig10:
     caption: The spread ξ of the tracks' MSDs about their mean
   fig11:
@@ -59,3 +62,5 @@ figures:
       width 2L along the minor axis (µm): {value: 0.35, place: text on Fig. 12}
   fig13:
     caption: A compound of CTRW and fBm
+not_reproduced:
+  Appendix: It was not available, so its settings and tables are unknown.

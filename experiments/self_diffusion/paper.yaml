@@ -36,3 +36,7 @@ figures:
     caption: The ions beside CO₂ that stay anomalous
     published:
       share of the ions that stay anomalous: {value: 0.94, place: Sect. 3.3}
+not_reproduced:
+  Figs. 1 to 3: They illustrate anomalous diffusion and kinds of change point, and hold no result.
+  Figs. 5 and 6: They are diagrams of an LSTM unit and of the network.
+  Fig. 21: It is a picture of the MD box as it is compressed.

@@ -79,7 +79,9 @@ def test_the_budget_shortens_the_papers_recipe_and_says_so(monkeypatch):
     def recipes(**options):
         return [run.recipe for run in lab(**options).runs("hurst")]
 
-    assert recipes(scale="quick") == ["hurst"]
+    assert recipes(scale="quick") == ["hurst", "paper/hurst"]  # it takes minutes
+    assert recipes(scale="quick", budget=0) == ["hurst"]
+    assert not lab(scale="quick").includes("paper/changepoint")  # it takes an hour
     assert recipes(scale="full") == ["hurst", "paper/hurst"]
     assert recipes(scale="quick", budget=0.1) == ["hurst", "paper/hurst, 600 of 6000 steps"]
     assert lab(budget=1).steps("paper/segment") == 2

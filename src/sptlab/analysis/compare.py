@@ -74,7 +74,7 @@ def with_conditions(
         findings,
         tables=findings.tables | tables,
         shown=shown | findings.shown,
-        plots=plots | findings.plots,
+        plots=findings.plots | plots,
     )
 
 

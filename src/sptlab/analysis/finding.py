@@ -8,6 +8,7 @@ and never the one that differs most.
 from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -66,20 +67,31 @@ def listing(parts: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
+def compared(method: str, found: "Findings") -> str | None:
+    """The quantity by which the report first compares the conditions, if it has any."""
+    if (table := found.tables.get("comparisons")) is None:
+        return None
+    given = set(table.dropna(subset="difference")["quantity"])
+    return next((name for name in _module(method).COMPARED if name in given), None)
+
+
 def finding(method: str, found: "Findings", units: DisplayUnits) -> str:
     """What the analysis found: first how any conditions compare, then the method's own sentence."""
-    module = import_module(f"sptlab.methods.{method}.finding")
     quote = Quote({estimate.name: estimate for estimate in found.estimates}, units)
-    own = module.sentence(found, quote)
-    table = found.tables.get("comparisons", pd.DataFrame(columns=["quantity", "difference"]))
-    for name, words in module.COMPARED.items():
-        if len(pairs := table[table["quantity"] == name].dropna(subset="difference")):
-            unit = quote.estimates[name].unit if name in quote.estimates else ""
-            means = found.tables["conditions"].set_index("condition")[name].dropna()
-            over = "replicates" if "n_replicates" in found.tables["conditions"] else "movies"
-            compared = _comparison(means, pairs, *units.of(unit, means.abs().max()), over)
-            return f"{words} {compared} All tracks together: {own}"
-    return own
+    own = _module(method).sentence(found, quote)
+    if not (name := compared(method, found)):
+        return own
+    conditions, table = found.tables["conditions"], found.tables["comparisons"]
+    pairs = table[table["quantity"] == name].dropna(subset="difference")
+    means = conditions.set_index("condition")[name].dropna()
+    unit = quote.estimates[name].unit if name in quote.estimates else ""
+    over = "replicates" if "n_replicates" in conditions else "movies"
+    how = _comparison(means, pairs, *units.of(unit, means.abs().max()), over)
+    return f"{_module(method).COMPARED[name]} {how} All tracks together: {own}"
+
+
+def _module(method: str) -> ModuleType:
+    return import_module(f"sptlab.methods.{method}.finding")
 
 
 def _comparison(means: pd.Series, pairs: pd.DataFrame, unit: str, factor: float, over: str) -> str:

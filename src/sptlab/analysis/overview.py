@@ -59,6 +59,7 @@ def _with_intervals(
     table: pd.DataFrame, left_out: set[str], unit_of: dict[str, str], units: DisplayUnits
 ) -> pd.DataFrame:
     """Fold each interval into its value's cell, and name the unit in the column's head."""
+    table = table.reset_index(drop=True)
     top, columns = table.head(MOST_ROWS), {}
     ends = {end for name in table for end in interval_names(str(name))[1:]}
     for name in map(str, table):

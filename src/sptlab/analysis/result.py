@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from sptlab.analysis.finding import finding
+from sptlab.analysis.finding import compared, finding
 from sptlab.analysis.marks import Mark
 from sptlab.analysis.overview import overview
 from sptlab.analysis.survey import Survey
@@ -104,7 +104,9 @@ class Result:
         } | findings.tables
         shown = {title: tables[name] for name, title in findings.shown.items()}
         report = overview(findings.estimates + screened, shown, summary, units)
-        plots = {name: replace(plot, units=units) for name, plot in findings.plots.items()}
+        first = f"conditions_{compared(config['method'], findings)}"  # it shows the finding
+        names = sorted(findings.plots, key=lambda name: name != first)
+        plots = {name: replace(findings.plots[name], units=units) for name in names}
         return cls(findings.title, summary, tables, plots, report, config, findings.save_model)
 
     @property

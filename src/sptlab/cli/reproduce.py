@@ -33,6 +33,7 @@ def _list(targets: Sequence[str]) -> None:
     for name, paper, figures in map(catalogue.find, targets or catalogue.papers()):
         print(f"\n{name}: {paper.title}")
         lines = {f"{name}/{figure}": paper.figures[figure].caption for figure in figures}
+        lines |= {figure: f"Not reproduced. {why}" for figure, why in paper.not_reproduced.items()}
         if paper.files:
             lines["PATH..."] = f"{paper.files}; read as by `sptlab inspect`"
         lines |= {f"{option}=": text for option, text in paper.options.items()}

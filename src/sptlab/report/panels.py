@@ -28,7 +28,7 @@ class Panel:
     @property
     def caption(self) -> str:
         """The plot's caption, after the title and any warning."""
-        head = ", ".join(filter(None, [self.title, self.mark]))
+        head = ", ".join(filter(None, [self.title.replace("\n", " "), self.mark]))
         return f"{head}: {self.plot.caption}" if head else self.plot.caption
 
 

@@ -26,6 +26,7 @@ from sptlab.report.confusion import confusion, shares
 from sptlab.report.figures import Plot
 from sptlab.report.notes import Remark
 from sptlab.stats.acquisition import Acquisition
+from sptlab.tracks import Tracks
 
 CONFIGS = {"default": "fingerprint.yaml", "paper": "fingerprint_paper.yaml"}
 IMPOSSIBLE = 300  # no camera follows steps so different at one frame rate; nm and µm are 1000 apart
@@ -100,14 +101,16 @@ def run(survey: Survey, settings: Settings) -> Findings:
         shown={name: title for name, title in TITLES.items() if name in found.tables},
         plots=found.plots,
         save_model=found.model.save if found.model else None,
-        estimates_of=partial(_medians, table),
+        estimates_of=partial(_medians, table, every),
     )
 
 
-def _medians(features: pd.DataFrame, rows: np.ndarray) -> list[Estimate]:
+def _medians(features: pd.DataFrame, like: Tracks, rows: np.ndarray) -> list[Estimate]:
     """What the conditions are compared by, movie by movie, besides the classifier."""
     medians = features.filter(COMPARED)[rows].median()  # the paper's recipe lacks some
-    return [Estimate(name, "median over the tracks", medians[name]) for name in medians.index]
+    units = {"meanSL": like.unit, "D": f"{like.unit}²/{like.time_unit}^α"}
+    meaning = "median over the tracks"
+    return [Estimate(n, meaning, medians[n], None, units.get(n, "")) for n in medians.index]
 
 
 def _recipe(settings: Settings) -> Recipe:
