@@ -2,7 +2,7 @@
 
 It runs before every method, in this order: placeholders, stray points, the search radius, jumps,
 and then immobile particles and drift. The method's `Screening` says which of the findings are
-acted on.
+acted on. tests/benchmarks/bench_constants.py shows what the constants of each finding trade.
 """
 
 from dataclasses import replace

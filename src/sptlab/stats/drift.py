@@ -85,7 +85,7 @@ class Drift:
         """The mean step per frame, (dims,)."""
         return self._weight @ self.steps / self._weight.sum()
 
-    def _is_material(self, speed_squared: float, frames: float, least: float = MATERIAL) -> bool:
+    def _is_material(self, speed_squared: float, frames: float, least: float) -> bool:
         """Whether a velocity that lasts so many frames adds to the MSD at the lags in use.
 
         That of the slowest tenth of the tracks counts, or stuck particles would seem to move.
@@ -124,7 +124,7 @@ class Drift:
         commonest = self._commonest_velocity()
         if np.linalg.norm(commonest - velocity) > np.linalg.norm(velocity) / 2:
             velocity = commonest  # a directed minority has pulled the mean
-        clear = self._is_material(velocity @ velocity, np.inf)
+        clear = self._is_material(velocity @ velocity, np.inf, MATERIAL)
         return velocity if clear and self._is_significant(velocity, self.owner) else None
 
     def _commonest_velocity(self) -> np.ndarray:
