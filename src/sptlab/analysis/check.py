@@ -6,7 +6,7 @@ their correlation, and the exponent of the MSD at long lags. A fourth statistic 
 the ensemble and time averages of the MSD agree only if steps keep their size as a track ages.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -181,6 +181,8 @@ def check_fbm(
         strict=True,
     )
     long_lags, tails, *correlations = misfits
+    # The simulations share the error that the camera leaves in H, which is no misfit of fBm.
+    long_lags = replace(long_lags, error=np.hypot(long_lags.error, 2 * camera.best.hurst_error))
     tails = Misfit(tails.value / means[1][1], tails.error / means[1][1], tails.dof)
     correlation = max(correlations[:4], key=lambda m: np.nan_to_num(abs(m.value) / m.error))
     uncut = tracks if with_jumps is None else with_jumps

@@ -33,6 +33,15 @@ class Camera:
     decay: float = 0.0
 
     @property
+    def hurst_error(self) -> float:
+        """What this model and its grid leave open in H, however many tracks there are.
+
+        It is about the bias in tests/benchmarks/bench_camera.py, which is larger with errors that
+        differ between tracks, and with video.
+        """
+        return 0.01 if self.noise_spread * self.noise or self.carry_over else 0.006
+
+    @property
     def blur(self) -> Blur:
         """How it smooths the motion. `blur.msd(lag, alpha)` is what it records of a power law."""
         return Blur(self.exposure_share, self.carry_over, self.decay)

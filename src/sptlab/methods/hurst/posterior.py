@@ -23,9 +23,6 @@ INTERVAL = ("hurst", "hurst_q05", "hurst_q95")
 BINS = HurstBins(480)
 BLOCK = 250  # tracks at a time, so that their tables stay in the processor's cache
 POPULATION = 5000  # tracks that the distribution of H is learnt from
-# What the camera's model and grid leave open in H, however many tracks there are: about the bias
-# in tests/benchmarks/bench_camera.py, without and with errors that differ or video.
-MODEL_ERROR = 0.004, 0.01
 
 
 def hurst_posterior(steps: Steps, cameras: list[Camera], sizes: TrackSizes) -> np.ndarray:
@@ -79,10 +76,7 @@ def estimate_whole_tracks(steps: Steps, camera: CameraFit) -> WholeTracks:
             # The best camera serves a single track, but the median feels the whole posterior.
             shifts.append(np.full(len(sample[-1]), offset if len(cameras) == 1 else 0))
     pooled = summarize(_under_learnt_prior(np.vstack(sample)))[0] + np.concatenate(shifts)
-    floor = MODEL_ERROR[
-        bool(camera.best.noise_spread * camera.best.noise or camera.best.carry_over)
-    ]
-    return WholeTracks(estimates, pooled.clip(0, 1), np.hypot(error, floor))
+    return WholeTracks(estimates, pooled.clip(0, 1), np.hypot(error, camera.best.hurst_error))
 
 
 def _under_learnt_prior(posterior: np.ndarray) -> np.ndarray:
