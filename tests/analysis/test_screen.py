@@ -174,6 +174,13 @@ def test_small_files_show_their_search_radius_together():
     np.testing.assert_allclose(restored, true, rtol=0.03)
 
 
+@pytest.mark.integration
+def test_the_pieces_of_a_cut_track_count_once_in_the_immobile_share():
+    found = survey(film(0, 100, 100, equal=True, stuck=0.3, radius=0.22))
+    assert found.immobile.mean() < 0.1
+    assert found.immobile_fits[0].share == pytest.approx(0.3, abs=0.04)
+
+
 def test_frozen_tracks_do_not_hide_a_search_radius():
     found = survey(film(0, 400, stuck=0.4, noise=0, radius=0.2))
     assert found.search_radius[0] == pytest.approx(0.2, rel=0.01)

@@ -123,9 +123,8 @@ def _by_movie(
 def _screened(survey: Survey, rows: np.ndarray) -> list[Estimate]:
     """What the screen found in the tracks of a mask, which may be a part of a file."""
     tracks, estimates = survey.tracks, []
-    stepping = rows & (tracks.lengths > 1)
-    if survey.immobile_fits and stepping.any():
-        share = survey.immobile_probability[stepping].mean()
+    if survey.immobile_fits and (counted := rows & survey.counted).any():
+        share = survey.immobile_probability[counted].mean()
         estimates.append(Estimate("immobile_share", "of the tracks", share))
     if survey.screens:
         speed, unit = survey.drift_speeds[rows].mean(), f"{tracks.unit}/{tracks.time_unit}"

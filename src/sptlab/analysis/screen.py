@@ -79,12 +79,17 @@ class FileScreen:
         if filmed:
             self._find_tracking_errors(shared)
         self.tracks = self.with_drift
+        self.counted = self.tracks.lengths > 1  # the tracks that the immobile share is a share of
         if filmed and policy.mark_immobile:
             self.immobile = self._with_frozen(self._find_immobile(noise))
         if drift is True or (search and policy.remove_drift):
             self._treat_drift(drift, movies)
         if self.immobile and (self.tracks is not self.with_drift or not self.immobile.share):
             self._look_for_creeping(noise, movies)
+        if self.radius and self.immobile and self.immobile.share:
+            # The radius cuts only the moving particles' tracks, whose pieces must count as one.
+            self.counted &= ~self.radius.continuations(self.with_drift)
+            self.immobile = self._relabelled(self.immobile, self.immobile.probability)
         self._note_findings()
 
     @property
@@ -170,7 +175,7 @@ class FileScreen:
         return self._relabelled(fit, np.maximum(fit.probability, frozen)) if frozen.any() else fit
 
     def _relabelled(self, fit: Immobile, probability: np.ndarray) -> Immobile:
-        share = float(probability[self.tracks.lengths > 1].mean())
+        share = float(probability[self.counted].mean())
         low, high = np.clip(np.add(fit.share_interval, share - fit.share), 0, 1)
         return replace(fit, probability=probability, share=share, share_interval=(low, high))
 

@@ -124,6 +124,7 @@ class Survey:
         self.screens: dict[int, FileScreen] = {}  # by index into the sources
         self.marks = np.zeros(len(tracks.frames), np.int8)  # of the points of `given`
         self.immobile_probability = np.zeros(len(tracks))
+        self.counted = np.zeros(len(tracks), dtype=bool)  # in the share of immobile particles
         self.drift_speeds = np.zeros(len(tracks))  # of the drift that was removed from its movie
         self.weights = np.ones(len(tracks))  # the steps that each of a track's steps stands for
         self.jump_probability = np.zeros(len(tracks.frames), np.float32)
@@ -159,7 +160,7 @@ class Survey:
             self.jump_probability[kept] = found.jump_probability
             self.wrong_links[kept] = found.wrong_links
             self.immobile_probability[rows] = found.immobile.probability if found.immobile else 0
-            self.drift_speeds[rows] = found.drift_speeds
+            self.counted[rows], self.drift_speeds[rows] = found.counted, found.drift_speeds
             if found.tracks is not found.with_drift:
                 measured = restored = measured.copy() if measured is given.positions else measured
                 measured[kept] = found.tracks.positions
@@ -230,8 +231,8 @@ class Survey:
     def subset(self, keep: np.ndarray) -> Self:
         """The survey of the tracks in a mask, with their marks and with no notes."""
         part, points = copy(self), np.repeat(keep, self.tracks.lengths)
-        by_track = "skipped", "faulty", "sound", "immobile_probability", "drift_speeds", "weights"
-        for name in by_track:
+        screened = "immobile_probability", "counted", "drift_speeds", "weights"
+        for name in ("skipped", "faulty", "sound", *screened):
             setattr(part, name, getattr(self, name)[keep])
         taken: dict[int, Tracks] = {}  # stages that were one object stay one
         for name in ("given", "with_drift", "measured", "tracks"):

@@ -138,6 +138,20 @@ class SearchRadius:
         sums = np.add.reduceat(self._per_step(1 / self._kept) - 1, tracks.offsets[:-1])
         return 1 + sums / np.maximum(tracks.lengths - 1, 1)
 
+    def continuations(self, tracks: Tracks) -> np.ndarray:
+        """Which tracks carry on one that the radius cut: they start near its end, a frame later."""
+        from scipy.spatial import KDTree  # slow to import, and seldom needed
+
+        reach, first, last = 2 * self.radius, tracks.offsets[:-1], tracks.offsets[1:] - 1
+
+        def places(points: np.ndarray, later: int) -> np.ndarray:
+            """With time as a further axis, on which the next frame is out of reach."""
+            time = 2 * reach * (tracks.frames[points] + later)
+            return np.column_stack([tracks.positions[points], time])
+
+        ends = KDTree(places(last, 1))
+        return np.isfinite(ends.query(places(first, 0), distance_upper_bound=reach)[0])
+
     def restored(self, tracks: Tracks) -> np.ndarray:
         """Positions whose steps have the covariance that they had before the cut.
 
