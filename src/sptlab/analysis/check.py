@@ -207,16 +207,18 @@ def _simulate(pieces: Steps, camera: CameraFit, rng: np.random.Generator) -> lis
     below = learn_mixture(likelihood, BINS.prior).cumsum(axis=1)
     copies = max(4, 60 // len(pieces))
     chosen = np.sum(below[:, :-1] < rng.random((copies, len(pieces), 1)), axis=2)
-    variance = (
-        camera.sizes.likely_variance(pieces) if camera.steps else pieces.second_difference_var
-    )
-    share = noise_share(camera.track_noise(pieces), variance).clip(max=0.99)
+    errors, probability = camera.sizes.noise_prior(camera.best, pieces)
+    node = np.sum(probability.cumsum(axis=1)[:, :-1] < rng.random((copies, len(pieces), 1)), axis=2)
+    variance = pieces.second_difference_var  # which errors that differ are scaled to
+    if camera.steps and errors.shape[1] == 1:
+        variance = camera.sizes.likely_variance(pieces)
+    share = noise_share(errors[np.arange(len(pieces)), node], variance).clip(max=0.99)
 
     values = np.empty((copies, *pieces.values.shape))
     lengths, place = 2 ** np.ceil(np.log2(pieces.counts)).astype(int), rank_within(pieces.counts)
     for length in np.unique(lengths):
         rows = lengths == length
-        hurst, shares = BINS.centres[chosen[:, rows]].ravel(), np.tile(share[rows], copies)
+        hurst, shares = BINS.centres[chosen[:, rows]].ravel(), share[:, rows].ravel()
         drawn = recorded_steps(hurst, camera.best.blur, shares, length, pieces.dims, rng)
         drawn, wanted = drawn.reshape(copies, -1, length, pieces.dims), rows[pieces.owner]
         values[:, wanted] = drawn[:, (np.cumsum(rows) - 1)[pieces.owner[wanted]], place[wanted]]
