@@ -112,6 +112,11 @@ def shrunk(node):
     }
 
 
+def save_empty(plot, stem):
+    for suffix in (".png", ".svg"):
+        Path(f"{stem}{suffix}").touch()
+
+
 @pytest.fixture
 def small(page, monkeypatch):
     """Every config shrinks as it is resolved. Figures, which other tests draw, stay empty."""
@@ -122,7 +127,8 @@ def small(page, monkeypatch):
     spared = {} if page.stem == "reproduction" else {"baselines": {}}
     for module in (config, sptlab.cli.launch, sptlab.training.sweep.driver):
         monkeypatch.setattr(module, "resolve", lambda given: shrunk(resolve(given)) | spared)
-    monkeypatch.setattr(Plot, "figure", lambda plot, path=None: path and path.touch())
+    monkeypatch.setattr(Plot, "figure", lambda plot, path=None: path and Path(path).touch())
+    monkeypatch.setattr(Plot, "save", save_empty)
     monkeypatch.setattr(sys, "path", sys.path.copy())  # the user's folder joins it
 
 
