@@ -76,6 +76,13 @@ def test_plain_fbm_has_one_state_and_no_change(fbm, dims, hurst, exposure):
     assert found.summary["K"] == pytest.approx(4.5, rel=0.25)
 
 
+def test_tracks_from_a_common_origin_are_not_taken_for_a_crowded_compartment(fbm):
+    tracks = sptlab.read(fbm(40, 150, 0.15, exposure=1, noise=0.1)[0])
+    found = sptlab.local(tracks).summary
+    assert found["alpha"] == sptlab.local(tracks, neighbours=False).summary["alpha"]
+    assert found["alpha"] == pytest.approx(0.3, abs=0.12) and found["share_confined"] < 0.2
+
+
 def test_neighbours_sharpen_the_changes_of_dimers():
     dimers = Dimers(np.ones((60, 2)), np.tile([0.5, 0.25], (60, 1)), 1.5, 1.0, 0.03)
     truth = dimers.film(Microscope(60.0, 0.1, min_points=20), 120, 2, np.random.default_rng(0))

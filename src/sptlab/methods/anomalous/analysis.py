@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from sptlab.analysis.result import Estimate, Findings, blank, fill
 from sptlab.analysis.survey import Survey
@@ -15,6 +14,7 @@ from sptlab.methods.anomalous.pooling import Mixture, fit_mixture
 from sptlab.methods.anomalous.settings import Settings
 from sptlab.parallel import progress
 from sptlab.report.notes import Remark
+from sptlab.stats.pooling import Z
 
 INTERVAL = ("alpha", "alpha_q05", "alpha_q95")
 PROBABILITIES = tuple(f"p_{name}" for name in h.MODELS)
@@ -110,7 +110,7 @@ def _estimates(mixtures: list[Mixture]) -> list[Estimate]:
         return [Estimate(name, text, np.nan, (np.nan, np.nan)) for name, text in meanings.items()]
 
     def estimate(name: str, value: float, variance: float, top: float) -> Estimate:
-        half = ndtri(0.95) * np.sqrt(variance)
+        half = Z * np.sqrt(variance)
         low, high = np.clip([value - half, value + half], 0, top)
         return Estimate(name, meanings[name], value, (low, high))
 

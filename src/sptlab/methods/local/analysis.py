@@ -26,9 +26,10 @@ from sptlab.methods.local.segments import (
     with_immobile,
 )
 from sptlab.methods.local.settings import FEWEST_POINTS, Settings
-from sptlab.methods.local.states import Z, find_states, mean_error
+from sptlab.methods.local.states import find_states, mean_error
 from sptlab.stats.acquisition import same_frame_rate
 from sptlab.stats.intervals import interval_columns, interval_names
+from sptlab.stats.pooling import Z
 from sptlab.tracks import Tracks
 
 PER_POINT = (*interval_names("alpha"), *interval_names("K"), "p_change", "state", "population")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy import ndarray
 
@@ -13,6 +14,7 @@ from sptlab.parallel import progress
 from sptlab.tracks import Tracks
 
 GROUP_ROWS = 64  # the most rows that share a summary of their experiment
+CROWDED = 3.0  # typical steps; blur and noise alone scatter first points by about one
 OVERLAP = 64  # frames that the window of a long track has to either side of those it answers for
 
 
@@ -49,6 +51,17 @@ def windows(tracks: Tracks) -> tuple[rows.Pieces, rows.Pieces]:
     return rows.Pieces(*table[:2]), rows.Pieces(*table[2:])
 
 
+def start_together(tracks: Tracks, unit: float, movies: ndarray | None) -> ndarray:
+    """Which tracks are of a movie that was moved to a common origin, and so has no neighbours.
+
+    No microscope tells apart particles that mostly begin within a few steps of one place.
+    """
+    movie = tracks.source if movies is None else movies
+    starts = pd.DataFrame(tracks.positions[tracks.offsets[:-1]] / unit)
+    distance = (starts - starts.groupby(movie).transform("median")).abs().mean(axis=1)
+    return distance.groupby(movie).transform("median").to_numpy() < CROWDED
+
+
 @torch.inference_mode()
 def read(
     network: LocalNetwork,
@@ -69,6 +82,7 @@ def read(
     positions = np.ascontiguousarray(tracks.positions)
     unit = rows.typical_step(positions, tracks.frames, tracks.offsets)
     near = rows.neighbours(tracks, unit, movies) if neighbours else rows.no_neighbours(points)
+    near[start_together(tracks, unit, movies)[tracks.owner]] = rows.no_neighbours(1)
     told = -1 if exposure_share is None else exposure_share, -1 if noise is None else noise / unit
 
     pieces, owned = windows(tracks)

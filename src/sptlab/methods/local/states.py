@@ -9,14 +9,12 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 from numpy import ndarray
-from scipy.special import ndtri
 
 from sptlab.methods.local.labels import CONFINED, FREE, IMMOBILE, RAREST_STATE, STATES
 from sptlab.methods.local.reading import Reading
 from sptlab.methods.local.segments import Segments, pool
 from sptlab.stats.intervals import interval_columns
-
-Z = ndtri(0.95)  # half of a 90% interval, in standard deviations
+from sptlab.stats.pooling import Z
 
 
 def find_states(

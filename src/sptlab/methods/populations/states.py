@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit, ndtri
+from scipy.special import expit, logit
 
 from sptlab.errors import SptlabError
 from sptlab.methods.populations.fitting import Fit, Known, choose_states, derivative
@@ -14,12 +14,12 @@ from sptlab.methods.populations.likelihood import Model, posterior
 from sptlab.methods.populations.steps import LONGEST_STEP, Recording, Steps, sample
 from sptlab.parallel import progress
 from sptlab.stats.intervals import interval_columns
+from sptlab.stats.pooling import Z
 from sptlab.stats.ragged import blocks_of, single_steps
 from sptlab.stats.search_radius import gap_frames, gap_radii
 from sptlab.stats.tracking_errors import steps_into
 from sptlab.tracks import MICRON, Tracks
 
-Z = ndtri(0.95)
 FEWEST_STEPS = 30
 POINTS_TO_CHOOSE = 60_000  # the number of states is chosen on a sample of so many points,
 POINTS_TO_FIT = 400_000  # and the parameters are fitted to one of so many
