@@ -36,7 +36,7 @@ from sptlab.tracks import Source, Tracks
 CAMERA_STEPS = 100_000  # the camera then adds under 0.01 to the error of H
 # For each quantity of a window, the column of the H that its moments point to
 FROM_MOMENTS = {"hurst": "hurst_from_moments", "anisotropy": "hurst_from_anisotropy"}
-ENOUGH_WINDOWS = 10  # separate windows that four moments take
+ENOUGH_WINDOWS = 10  # the fewest windows without overlap from which to take four moments
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def run(survey: Survey, settings: Settings) -> Findings:
         sources = np.unique(survey.tracks.source[rows])
         if rows[survey.sound & np.isin(survey.tracks.source, sources)].all():
             return _estimates([files[i] for i in sources if i in files], survey.tracks.unit)
-        # The median rests on no more tracks than these in any case.
+        # Take at most POPULATION tracks, which is as many as the median uses.
         some = rows & (np.cumsum(rows) % (np.sum(rows & survey.usable) // POPULATION + 1) == 0)
         return _analyse(survey.subset(some), settings.for_one_movie(), estimator)[0].estimates
 

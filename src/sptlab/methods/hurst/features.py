@@ -1,7 +1,8 @@
 """The input features of the Hurst network.
 
 Each function maps a batch of windows to (windows, steps, features), and ignores the step size. The
-shipped network reads `dot_products_and_camera`; the paper's read `radial` and `first_axis`.
+shipped network reads `dot_products_and_camera`. Those of the paper that `network.py` names read
+`radial` and `first_axis`.
 """
 
 import math

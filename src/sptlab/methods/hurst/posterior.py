@@ -73,7 +73,8 @@ def estimate_whole_tracks(steps: Steps, camera: CameraFit) -> WholeTracks:
         for rows, (summary, sampled) in zip(progress(parts, "whole tracks"), each, strict=True):
             estimates[:, rows] = summary
             sample.append(sampled)
-            # The best camera serves a single track, but the median feels the whole posterior.
+            # Fixing the camera at its best fit shifts all H alike. That is nothing to one track,
+            # but the median of many is corrected to the mean over all plausible cameras.
             shifts.append(np.full(len(sample[-1]), offset if len(cameras) == 1 else 0))
     pooled = summarize(_under_learnt_prior(np.vstack(sample)))[0] + np.concatenate(shifts)
     return WholeTracks(estimates, pooled.clip(0, 1), np.hypot(error, camera.best.hurst_error))
@@ -109,7 +110,7 @@ def median_hurst(files: list[WholeTracks]) -> tuple[float, float, float]:
     weight = np.repeat(counts / sampled, sampled)
     middle = np.quantile(pooled, [0.4999, 0.5001], weights=weight, method="inverted_cdf").mean()
 
-    # Which tracks were drawn: from order statistics, or from their own errors if those say more.
+    # The sampling error: the larger of that from the tracks' ranks and that from their own errors.
     variance = ((high - low) / (2 * Z)) ** 2
     reach = min(Z / (2 * np.sqrt(len(pooled))), 0.5)
     by_order = np.diff(np.quantile(own, [0.5 - reach, 0.5 + reach]))[0] / 2

@@ -71,7 +71,7 @@ class WindowEstimator:
         read, places = _thinned(starts, self.stride)
         result = self._read(tracks, starts[read], cameras)
         if fit.best.carry_over:
-            # The network knows no video. Map its readings to those through an open shutter.
+            # The network was not trained on video that mixes frames, so correct its H for that.
             share = _usual_noise_share(fit.best, steps)
             video, shutter = (
                 np.r_[0, np.sort(self._simulated(blur, share)["hurst"].values[:, 0]).clip(0, 1), 1]
@@ -145,6 +145,9 @@ def _thinned(starts: np.ndarray, stride: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _usual_noise_share(camera: Camera, steps: Steps) -> float:
-    """The noise share of the median step's track, rounded so that files can share simulations."""
+    """The share of a typical track's second-difference variance that is localisation error.
+
+    It is rounded, so that files can share simulations.
+    """
     variance = np.median(np.repeat(steps.second_difference_var, steps.counts))
     return min(round(noise_share(camera.noise, variance) * 25) / 25, 0.96)
