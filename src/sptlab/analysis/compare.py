@@ -187,7 +187,7 @@ def holm(p_values: pd.Series) -> pd.Series:
 
 def _notes(table: pd.DataFrame, conditions: Conditions) -> list[str]:
     unit = conditions.unit
-    notes = [
+    notes: list[str] = [
         Remark(
             f"There are {len(conditions.names)} conditions. The headline is of all tracks "
             "together; conditions.csv has each condition, and comparisons.csv their differences."

@@ -161,7 +161,7 @@ class Fit:
 
     def maximised(self, rival: float = -np.inf, tolerance: float = TOLERANCE) -> "Fit":
         """Climb to the maximum, or give up once the evidence of a `rival` is out of reach."""
-        fit, secants = self, []
+        fit, secants = self, list[tuple[np.ndarray, np.ndarray]]()
         for iteration in range(ITERATIONS):
             change, gain = fit.newton_step(secants[-SECANTS:])
             if gain < tolerance or (iteration >= 2 and fit.evidence + 4 * gain + 8 < rival):
@@ -230,7 +230,7 @@ def _first_guess(steps: Steps, layout: Layout, known: Known, earlier: Fit | None
     variances, weights = _step_mixture(steps, layout.kinds)
     noise = 0.4 * variances[: 1 + layout.extra_errors]
     prior = Prior.vague(layout, steps, known)
-    shared = {
+    shared: dict[str, float | np.ndarray] = {
         "exposure": 0.2,
         "bleaching": 0.1,
         "thinness": prior.stride[layout.slices["thinness"]],

@@ -1,6 +1,6 @@
 """The populations that a fit describes: fractions of molecules, D and rates, with intervals."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -90,12 +90,12 @@ class Populations:
             steps = Steps(sample(tracks, POINTS_TO_FIT, seed), recording)
             fit = Fit(steps, fit.layout, fit.prior, fit.vector).maximised(tolerance=0.2)
 
-        def read(fit: Fit) -> Self:
+        def read(fit: Fit) -> tuple[Fit, float, float | None, np.ndarray]:
             order = np.argsort(fit.vector[fit.layout.slices["motion"]])
-            return cls(fit, float(tracks.dt[0]), depth, order)
+            return fit, float(tracks.dt[0]), depth, order
 
-        rival = read(choice.rival) if choice.rival else None
-        return replace(read(fit), rival=rival), choice.evidence
+        rival = cls(*read(choice.rival)) if choice.rival else None
+        return cls(*read(fit), rival), choice.evidence
 
     def of_part(self, tracks: Tracks) -> Self:
         """The same states, fitted to some of the tracks."""
