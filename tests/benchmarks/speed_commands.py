@@ -46,14 +46,15 @@ def beads(count, points):
 
 
 @contextmanager
-def folder_with(paths):
-    """A folder with these tracks as `a.csv`, and in two conditions as `labelled.csv`."""
+def folder_with(paths, works=()):
+    """A folder with these tracks as `a.csv`, and for a fingerprint in two conditions as `labelled.csv`."""
     with tempfile.TemporaryDirectory() as folder:
         points = Tracks.from_stack(paths).to_frame().drop(columns="file").round(5)
         write_csv(points, Path(folder, "a.csv"))
-        labelled = points.assign(label=points["track"] % 2) if len(paths) >= 10 else points
-        write_csv(labelled, Path(folder, "labelled.csv"))
-        del points, labelled, paths
+        if "fingerprint" in works:
+            label = {"label": points["track"] % 2} if len(paths) >= 10 else {}
+            write_csv(points.assign(**label), Path(folder, "labelled.csv"))
+        del points, paths
         yield folder
 
 
@@ -87,7 +88,7 @@ def rows(given, works, count, points, make=walks):
     """A row for each piece of work, beside the baseline if that has the method."""
     if not (works := chosen(given, works)):
         return
-    with folder_with(make(count, points)) as folder:
+    with folder_with(make(count, points), works) as folder:
         for work in works:
             ours, theirs = analyse(sys.executable, work, folder), (np.nan, np.nan)
             if given.baseline and f"\n  {work.split()[0]} " in _help_of(given.baseline):
@@ -111,8 +112,9 @@ def small(given):
 def first(given):
     """The time of compiling is that of a command with no kernels, less that with them."""
     table("The first use", "Work", "Compiling, CPU s", "Baseline", "Times sooner")
-    with folder_with(walks(10, 300)) as folder:
-        for work in given.only or ("msd", "fingerprint"):
+    works = given.only or ("msd", "fingerprint")
+    with folder_with(walks(10, 300), works) as folder:
+        for work in works:
             ours, theirs = (
                 analyse(python, work, folder, cold=True).cpu - analyse(python, work, folder).cpu
                 if python

@@ -103,7 +103,8 @@ def calibration(given, folder):
     bead = {"field": "harmonic", "radius": case["radius"], "temperature": bench_tweezers.KELVIN}
     theirs = np.nan
     if given.peers:
-        theirs = bench_tweezers.pylake(given.peers, [volts] * 3, case)["pylake's CPU s"]
+        one, four = (bench_tweezers.pylake(given.peers, [volts] * n, case) for n in (1, 4))
+        theirs = (4 * four["pylake's CPU s"] - one["pylake's CPU s"]) / 3  # less its first call
     work = f"`calibrate`, {len(volts):,} samples of a photodiode"
     compare(work, lambda: sptlab.calibrate(tracks, **bead), "pylake", theirs)
 
