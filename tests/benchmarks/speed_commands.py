@@ -47,7 +47,7 @@ def beads(count, points):
 
 @contextmanager
 def folder_with(paths, works=()):
-    """A folder with these tracks as `a.csv`, and for a fingerprint in two conditions as `labelled.csv`."""
+    """A folder with the tracks as `a.csv`. A fingerprint gets two conditions, in `labelled.csv`."""
     with tempfile.TemporaryDirectory() as folder:
         points = Tracks.from_stack(paths).to_frame().drop(columns="file").round(5)
         write_csv(points, Path(folder, "a.csv"))

@@ -12,6 +12,7 @@ import numba
 import numpy as np
 import torch
 from sklearn.cluster import KMeans
+from speed_tools import row, table
 from threadpoolctl import threadpool_limits
 
 from sptlab.evaluation.base import direction_by_name as sign
@@ -43,15 +44,13 @@ CLOSE = 0.05  # a score on the first part of the validation set, beyond which th
 @contextmanager
 def one_core():
     """Idle threads spin, which would count as CPU time."""
-    threads = torch.get_num_threads(), numba.get_num_threads()
+    threads = torch.get_num_threads()
     torch.set_num_threads(1)
-    numba.set_num_threads(1)
     try:
-        with threadpool_limits(1):
+        with threadpool_limits(1), patch.object(numba.config, "NUMBA_NUM_THREADS", 1):
             yield
     finally:
-        torch.set_num_threads(threads[0])
-        numba.set_num_threads(threads[1])
+        torch.set_num_threads(threads)
 
 
 class Fitting:
@@ -174,25 +173,23 @@ def checks_of(experiment, name, goal, cap, *overrides):
 
 
 @one_core()
-def race(part, cap):
+def races(given):
     """CPU time until the validation score first reaches the paper's. The target is 30 times."""
-    experiment, name, goal = RACES[part]
-    first = checks_of(experiment, name, goal, 0)[0]  # it also loads the kernels
-    print(f"{experiment} starts at {name} {first.score:.4f}")
-    ours = checks_of(experiment, name, goal, float("inf"))[-1]
-    print(f"{experiment} {'reaches' if ours.reached else 'MISSES'} {name} {goal}: {ours}")
-    if not (cap and ours.reached):
-        return
-    spare = ["model.finder.most_states=2"] * (part == "segment")  # the criteria of other numbers
-    checks = checks_of(f"paper/{experiment}", name, goal, cap * ours.seconds, *spare)
-    last, ratio = checks[-1], checks[-1].seconds / ours.seconds
-    if last.reached:
-        print(f"paper/{experiment} reaches it: {last}; before that, {checks[-2:][0]}")
-        print(f"ratio {ratio:.1f}")
-    else:
-        best = max(checks, key=lambda check: sign(name) * check.score)
-        print(f"paper/{experiment} has not: {last}; the best of {len(checks)} checks is {best}")
-        print(f"ratio over {ratio:.1f}, a lower bound")
+    columns = "Published score", "Ours at first", "Ours", "The paper's recipe", "Times sooner"
+    table("Time to the paper's score", "Experiment", *columns)
+    for part in RACES.keys() & given.only if given.only else RACES:
+        experiment, name, goal = RACES[part]
+        first = checks_of(experiment, name, goal, 0)[0]  # it also loads the kernels
+        ours, theirs, ratio = checks_of(experiment, name, goal, float("inf"))[-1], "", ""
+        if given.cap and ours.reached:
+            spare = ["model.finder.most_states=2"] * (part == "segment")  # other numbers' criteria
+            checks = checks_of(f"paper/{experiment}", name, goal, given.cap * ours.seconds, *spare)
+            theirs, ratio = str(checks[-1]), f"{checks[-1].seconds / ours.seconds:.1f}"
+            if not checks[-1].reached:
+                best = max((check.score for check in checks), key=lambda score: sign(name) * score)
+                theirs, ratio = f"At best {best:.4f} in {checks[-1].seconds:.0f} s", f"over {ratio}"
+        outcome = str(ours) if ours.reached else f"Misses: {ours}"
+        row(f"`{experiment}`", f"{name} {goal}", f"{first.score:.3f}", outcome, theirs, ratio)
 
 
 def shares_of(experiment):
@@ -226,8 +223,9 @@ def shares_of(experiment):
 
 
 @one_core()
-def overhead():
+def overhead(given):
     """The share of training that is no simulation, forward, backward or optimiser. Target: 20%."""
+    table("A step of training", "Experiment", "CPU ms", "Overhead", "Shares")
     fields = ("harmonic", "double_well", "rotational", "switching")
     for experiment in ("hurst", *(f"calibrate_{f}" for f in fields), "segment", "changepoint"):
         Fitting(experiment, *UNWATCHED).fit(lambda _: True)  # loads the kernels
@@ -235,5 +233,4 @@ def overhead():
         total = spent.pop("total")
         outside = 1 - (spent.total() - spent["validation"]) / total
         shares = ", ".join(f"{name} {seconds / total:.0%}" for name, seconds in spent.items())
-        step = f"{1e3 * total / steps:4.1f} ms a step"
-        print(f"{experiment:22} {step}, {outside:.0%} outside ({shares})")
+        row(f"`{experiment}`", 1e3 * total / steps, f"{outside:.0%}", shares)
