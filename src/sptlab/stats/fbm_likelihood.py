@@ -175,7 +175,7 @@ def _sum_over_scales(
 
 
 @kernel(fastmath=True, inline="always")
-def _exp_of_negative(x: float) -> float:
+def _exp_of_negative(x: np.float32) -> np.float32:
     """exp(x) to within 1e-5, in arithmetic that the processor can do on many values at once."""
     small = max(x, np.float32(-24)) * np.float32(1 / 32)
     value = np.float32(0.5) + small * np.float32(1 / 6)
