@@ -1,7 +1,9 @@
-"""What torch and Numba read from the environment as they load, and sptlab so sets first."""
+"""Settings of the whole process: what torch and Numba read as they load, and the allocator."""
 
 import atexit
+import ctypes
 import os
+import platform
 import shutil
 import tempfile
 from pathlib import Path
@@ -18,6 +20,18 @@ def prepare_libraries() -> None:
     if "NUMBA_CACHE_DIR" not in os.environ and not any(map(_can_write, places)):
         folder = os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(prefix="sptlab-")
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse the memory of one training step for the next.
+
+    By default it returns that memory to the system, and fetching it again page by page takes up
+    to half the time. The process then holds on to at most 256 MB that it has freed.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # their numbers in malloc.h
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**28)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)  # the most that it takes
 
 
 def _can_write(folder: Path) -> bool:

@@ -26,6 +26,7 @@ from sptlab.evaluation.base import direction_by_name
 from sptlab.nn import store
 from sptlab.nn.device import current_device, own_random_state
 from sptlab.options import Options
+from sptlab.runtime import keep_freed_memory
 from sptlab.simulate.batch import batches_of
 from sptlab.training.callbacks import (
     EpochSchedulers,
@@ -145,6 +146,7 @@ class FitContext:
             if source.exists():  # a baseline or fold that the other run lacks starts afresh
                 store.load_into(module.get_submodule("network" if _is_ours(module) else ""), source)
         module.train()
+        keep_freed_memory()
         with sigterm_interrupts(), own_random_state():
             trainer = self.trainer(validate)
             if trainer.num_devices > 1:
