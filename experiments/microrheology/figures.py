@@ -1,15 +1,18 @@
 """Figs. 1 to 4 score the network on fBm. The others are the analyses' own figures of beads."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from sptlab.analysis.result import Result
 from sptlab.evaluation.base import per_track
-from sptlab.methods.hurst.distribution import MOMENTS, moments
+from sptlab.methods.hurst.distribution import CENTRES, MOMENTS, Density, moments, prominent
 from sptlab.nn.base import Prediction
 from sptlab.report.charts import curves
+from sptlab.report.figures import Plot
 from sptlab.stats.msd import Msd
 from sptlab.stats.shape import anisotropy
 from sptlab.tracks import MICRON
@@ -22,6 +25,7 @@ from .power_law import PowerLaw
 PAPER, FEEDFORWARD = "paper/hurst", "feedforward_2d"
 LINE = "a line through ln MSD"
 BINS = 20  # of the true H
+LOWEST_PEAK = 0.05  # of a density, as a share of its highest
 CELL = 0.1  # µm, the side of the maps' squares
 
 
@@ -111,10 +115,30 @@ def fig5(lab: Lab, sheet: Sheet) -> None:
 
 
 def fig6(lab: Lab, sheet: Sheet) -> None:
+    """Every peak of the density counts, as in the paper. The analysis names only the clear ones."""
     for name, result in _each_track(lab, sheet, "hurst", "hurst_windows"):
-        for rank, mode in enumerate(result.summary["hurst_modes"], 1):  # the highest peak first
-            sheet.result(f"mode {rank} of H, {name}", mode, "analyze hurst")
+        windows = result.tables["points"]["hurst"].dropna().to_numpy()
+        density = Density.of(windows, len(windows) / result.config["window"]).values
+        peaks = sorted(prominent(density)[0], key=lambda peak: -density[peak])
+        modes = [CENTRES[peak] for peak in peaks if density[peak] > LOWEST_PEAK * density.max()]
+        clear = np.array(result.summary["hurst_modes"])
+        faint = [mode for mode in modes if np.abs(clear - mode).min() > 0.02]
+        for rank, mode in enumerate(modes, 1):
+            doubt = ", within the sampling noise" * (mode in faint)
+            sheet.result(f"mode {rank} of H, {name}", mode, f"analyze hurst{doubt}")
+        panel = sheet.panels[-1]
+        sheet.panels[-1] = replace(panel, plot=_with_faint_modes(panel.plot, faint))
         _matched(sheet, name, result, "H", "hurst_from_moments")
+
+
+def _with_faint_modes(plot: Plot, modes: list[float]) -> Plot:
+    def draw(ax: Axes) -> None:
+        plot.draw(ax)
+        for mode in modes:
+            ax.axvline(mode, color="C1", linestyle=":")
+
+    more = "".join(f" A peak at {mode:.2f} (dotted) is within the noise." for mode in modes)
+    return replace(plot, caption=plot.caption + more, draw=draw)
 
 
 def fig7(lab: Lab, sheet: Sheet) -> None:
