@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -72,7 +72,7 @@ class Plot:
             save_formats(figure, stem, bbox_inches=measure_once(figure).padded(0.06))
 
 
-def save_formats(figure: "Figure", stem: Path, **options: object) -> None:
+def save_formats(figure: "Figure", stem: Path, **options: Any) -> None:
     """Write `stem.png`, and `stem.svg`, in which text stays text. Call it within the style."""
     with replacing(Path(f"{stem}.png")) as partial:
         figure.savefig(partial, format="png", pil_kwargs={"compress_level": 3}, **options)
@@ -88,7 +88,8 @@ def _rasterise_dense_marks(ax: "Axes") -> None:
     for line in ax.lines:
         line.set_rasterized(np.size(line.get_xdata()) > MOST_MARKS)
     for marks in ax.collections:
-        marks.set_rasterized(isinstance(marks, QuadMesh) or len(marks.get_offsets()) > MOST_MARKS)
+        count = np.shape(marks.get_offsets())[0]
+        marks.set_rasterized(isinstance(marks, QuadMesh) or count > MOST_MARKS)
 
 
 def measure_once(figure: "Figure") -> "Bbox":
@@ -103,9 +104,8 @@ def measure_once(figure: "Figure") -> "Bbox":
         ax.apply_aspect()
         for axis in (ax.xaxis, ax.yaxis):
             if not isinstance(axis.get_major_locator(), FixedLocator):
-                low, high = sorted(axis.get_view_interval())
-                ticks = np.asarray(axis.get_majorticklocs())
-                axis.set_major_locator(FixedLocator(ticks[(low <= ticks) & (ticks <= high)]))
+                (low, high), ticks = sorted(axis.get_view_interval()), axis.get_majorticklocs()
+                axis.set_major_locator(FixedLocator([t for t in ticks if low <= t <= high]))
         if legend := ax.get_legend():
             corner = ax.transAxes.inverted().transform(legend.get_window_extent().p0)
             legend.set_bbox_to_anchor(None)

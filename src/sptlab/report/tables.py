@@ -28,7 +28,7 @@ FORMULA = re.compile(
 def _cell(value: Any) -> str:
     if pd.isna(value):
         return ""
-    return number(value, 4) if isinstance(value, float | np.floating) else str(value)
+    return number(float(value), 4) if isinstance(value, float | np.floating) else str(value)
 
 
 def as_text(table: pd.DataFrame) -> list[list[str]]:

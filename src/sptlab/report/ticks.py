@@ -32,7 +32,7 @@ def set_ticks(axes: Sequence[Axes], units: DisplayUnits) -> None:
     """
     for ax in axes:
         for axis in (ax.xaxis, ax.yaxis):
-            if not isinstance(axis.get_major_locator(), AutoLocator | LogLocator):
+            if not isinstance(usual := axis.get_major_locator(), AutoLocator | LogLocator):
                 continue
             label, factor = axis.get_label_text(), 1.0
             if unit := UNIT.search(label):
@@ -42,8 +42,8 @@ def set_ticks(axes: Sequence[Axes], units: DisplayUnits) -> None:
             if axis.get_scale() == "log" or factor != 1:
                 axis.set_major_locator(MajorTicks(factor))
                 axis.set_major_formatter(Labels(factor))
-            else:
-                axis.get_major_locator().set_params(nbins=6)
+            elif isinstance(usual, AutoLocator):
+                usual.set_params(nbins=6)
             if axis.get_scale() == "log":
                 axis.set_minor_locator(NullLocator())
                 ax.add_artist(MinorTicks(axis, factor))

@@ -193,7 +193,7 @@ def _titles(tracks: Tracks) -> dict[str, str]:
 
 
 def _notes(model: Segmentation, labels: Labels, states: pd.DataFrame) -> list[str]:
-    notes = []
+    notes: list[str] = []
     if model.count > 1:
         notes.append(
             Remark(
