@@ -149,7 +149,7 @@ class Drift:
         It must also add the share `least` to the MSD.
         """
         group = (np.cumsum(np.bincount(self.owner) > 0) - 1) % GROUPS  # of each track
-        count = int(min(np.count_nonzero(np.bincount(self.owner)), GROUPS))
+        count = min(len(np.flatnonzero(np.bincount(self.owner))), GROUPS)
         if count < 5:
             return None
         # `_weight` favours tracks that agree with their frame, which few tracks do by chance.
