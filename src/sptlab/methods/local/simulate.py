@@ -80,7 +80,8 @@ class Movies(Simulation):
                 return tracks
 
     def parts(self, size: int, *key: int) -> list[Tracks]:
-        rng, parts = numpy_generator(generator(*key)), []
+        rng = numpy_generator(generator(*key))
+        parts: list[Tracks] = []
         while size > 0:
             movie = self.movie(self.experiment_rows[1] * rows.ROW, rng)
             number = np.full(len(movie.frames), len(parts))
