@@ -2,7 +2,7 @@
 
 usage: python bench_anomalous.py andi FOLDER [OUT]      the challenge's tasks 1 and 2
        python bench_anomalous.py cameras                single tracks under blur, gaps and noise
-       python bench_anomalous.py files                  whole files of one motion
+       python bench_anomalous.py files [SEED [FLOOR]]   whole files of one motion
        python bench_anomalous.py unknown                motions that the network never met
        python bench_anomalous.py simulators TRACKS.npz  against those of andi1_reference.py
 
@@ -125,10 +125,10 @@ def random_files(rng, each):
         yield {"truth": h.MODELS[motion], "true_alpha": alpha, "frames": frames}, plan.tracks(rng)
 
 
-def files():
-    """The headline numbers. The floors of analysis.py are set so that 90% of them are covered."""
-    rows = []
-    for row, tracks in random_files(np.random.default_rng(2), 15):
+def files(seed=3, alpha_floor=analysis.ALPHA_FLOOR):
+    """The headline numbers. The floor of α is the one that covers 90% of the files of seed 2."""
+    rows, analysis.ALPHA_FLOOR = [], float(alpha_floor)
+    for row, tracks in random_files(np.random.default_rng(int(seed)), 15):
         result = sptlab.anomalous(tracks)
         summary, table = result.summary, result.tables["tracks"]
         row |= {"named": summary["model"] == row["truth"]}

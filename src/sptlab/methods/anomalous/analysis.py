@@ -21,7 +21,7 @@ PROBABILITIES = tuple(f"p_{name}" for name in h.MODELS)
 SURELY_OTHER = 0.95  # above this probability of "other", a track gets no α
 # The network's own errors, which more tracks do not average away. They are standard deviations,
 # from `bench_anomalous.py files`.
-ALPHA_FLOOR = 0.4  # as a share of the deviation that a single track's α has
+ALPHA_FLOOR = 0.25  # as a share of the deviation that a single track's α has
 SHARE_FLOOR = 0.05
 DIFFUSING = np.isin(h.MODEL, [*range(len(h.ANDI_MODELS)), h.MODELS.index("brownian")])
 TRACKS_AT_ONCE = 2048  # whose posteriors are held
