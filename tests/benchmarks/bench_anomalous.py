@@ -143,6 +143,7 @@ def files(seed=3, alpha_floor=analysis.ALPHA_FLOOR):
     table = pd.DataFrame(rows).drop(columns="true_alpha")
     show(table.drop(columns="frames").groupby("truth", sort=False).mean().reset_index())
     show(table.drop(columns="truth").groupby("frames").mean().reset_index())
+    show([table.drop(columns=["truth", "frames"]).mean()])
     print(f"floors: {analysis.ALPHA_FLOOR} in alpha and {analysis.SHARE_FLOOR} in a share")
 
 

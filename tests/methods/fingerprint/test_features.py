@@ -17,9 +17,9 @@ from sklearn.preprocessing import StandardScaler
 import sptlab
 from sptlab import FingerprintFeatures, Tracks
 from sptlab.evaluation.metrics import confusions, macro_f1
-from sptlab.methods.fingerprint.comparison import FoldSplit, PermutationTest
 from sptlab.methods.fingerprint.features import ADDED, PAPER, diameters, track_features
 from sptlab.methods.fingerprint.model import Discriminant
+from sptlab.methods.fingerprint.permutation import FoldSplit, PermutationTest
 from sptlab.methods.fingerprint.states import StepStates, step_lengths
 from sptlab.stats.hmm import Chain
 

@@ -18,8 +18,9 @@ from sptlab.evaluation.metrics import confusions, macro_f1
 from sptlab.methods.fingerprint import plots as figures
 from sptlab.methods.fingerprint import report
 from sptlab.methods.fingerprint.clusters import cluster
-from sptlab.methods.fingerprint.comparison import FOLDS, ClassComparison
+from sptlab.methods.fingerprint.comparison import ClassComparison
 from sptlab.methods.fingerprint.model import Fingerprint, Recipe
+from sptlab.methods.fingerprint.permutation import FOLDS
 from sptlab.methods.fingerprint.settings import Settings
 from sptlab.methods.fingerprint.states import MeasuredTracks, StepStates
 from sptlab.report.confusion import confusion, shares
