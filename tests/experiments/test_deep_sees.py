@@ -6,6 +6,8 @@ from sptlab.experiments.deep_sees.sweeps import _by_position
 
 from sptlab.errors import SptlabError
 
+pytestmark = pytest.mark.integration
+
 
 def test_every_figure(whole_paper, no_figures):
     out, results = whole_paper("deep-sees")

@@ -7,6 +7,8 @@ from scipy.io import savemat
 
 from sptlab.training.config import build, compose
 
+pytestmark = pytest.mark.integration
+
 TRAPS = {
     "harmonic": {"k": 10},
     "double_well": {"L": 1.2, "barrier": 1.5},

@@ -1,6 +1,9 @@
 import numpy as np
+import pytest
 
 import sptlab
+
+pytestmark = pytest.mark.integration
 
 
 def test_every_figure(whole_paper, no_figures):
@@ -17,5 +20,5 @@ def test_a_users_conditions(tiny):
         tracks = sptlab.Tracks.from_stack(size * rng.normal(size=(20, 30, 2)).cumsum(axis=1))
         tracks.to_frame().drop(columns="file").to_csv(name, index=False)
     _, results = tiny("fingerprinting/fig4", "slow.csv", "fast.csv")
-    assert results.loc["F1, conditions (your files)", "ours"] > 0.9
+    assert (results.loc["F1, conditions (your files)", "ours"] > 0.9).all()
     assert results["paper"].isna().all()

@@ -5,6 +5,8 @@ from sptlab.experiments.microrheology.power_law import PowerLaw
 
 import sptlab
 
+pytestmark = pytest.mark.integration
+
 
 def test_every_figure(whole_paper, no_figures):
     out, results = whole_paper("microrheology")

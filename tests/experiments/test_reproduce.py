@@ -13,6 +13,8 @@ from sptlab.experiments.settings import Settings
 import sptlab
 from sptlab.cli import main
 
+pytestmark = pytest.mark.integration
+
 SMALL = ["data.test_size=50", "data.validation_size=0", "baselines.likelihood=null"]
 
 

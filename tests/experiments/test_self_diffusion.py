@@ -3,6 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+pytestmark = pytest.mark.integration
+
 
 def test_every_figure(whole_paper):
     _, results = whole_paper("self-diffusion")

@@ -34,6 +34,7 @@ def results(fbm, tmp_path_factory):
 
 
 @pytest.mark.parametrize(("method", "texts"), [("hurst", [FILE, TRACK]), ("fingerprint", LABELS)])
+@pytest.mark.integration
 def test_a_browser_shows_the_figures_and_keeps_markup_as_text(results, method, texts):
     if not (browser := shutil.which("chromium")):
         pytest.skip("chromium is not on PATH")

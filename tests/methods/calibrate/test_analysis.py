@@ -352,6 +352,7 @@ def plain_trap(k, samples=30_000, seed=0):
 
 
 @pytest.mark.parametrize(("k", "noise"), [(2, 1), (20, 1.5), (20, 3)])
+@pytest.mark.integration
 def test_noise_as_large_as_the_trap_is_fitted_with_it(k, noise):
     x = plain_trap(k)
     summary = calibrate(x + np.random.default_rng(5).normal(0, noise * x.std(), x.shape)).summary

@@ -63,6 +63,7 @@ def test_a_config_that_would_be_shadowed_is_refused(home):
 
 
 @pytest.mark.parametrize("field", ["double_well", "rotational", "switching"])
+@pytest.mark.integration
 def test_a_short_run_scores_the_model_and_its_baselines(field, monkeypatch):
     monkeypatch.setattr("sptlab.training.run.save_figures", lambda *_: {})
     run = sptlab.train(f"calibrate_{field}", "debug=default", "data.test_size=100")

@@ -163,6 +163,7 @@ def test_a_stuck_bead_and_free_subdiffusion_are_no_traps(kind):
 
 
 @pytest.mark.parametrize("detector", ["diode", "filter"])
+@pytest.mark.integration
 def test_the_noise_of_the_light_behind_a_slow_detector_is_no_trap(detector):
     f = np.fft.rfftfreq(60_000, 1 / RATE)
     gain = {"diode": 0.35 + 0.65 / (1 + 1j * f / 9e3), "filter": (1 + (f / 8e3) ** 8) ** -0.5}

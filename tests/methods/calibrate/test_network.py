@@ -73,6 +73,7 @@ def test_a_window_of_another_shape_is_refused():
 
 
 @pytest.mark.parametrize("field", FIELDS)
+@pytest.mark.integration
 def test_onnx_gives_the_same_in_physical_units_at_other_shapes(field):
     assert main(["export", f"calibrate_{field}", "out=model.onnx"]) == 0
     context = onnxruntime.InferenceSession("model.onnx", providers=["CPUExecutionProvider"])

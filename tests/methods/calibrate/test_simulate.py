@@ -68,6 +68,7 @@ def test_switching_is_steady_from_the_first_frame_with_switches_inside_frames():
     assert np.mean(x**4) == pytest.approx(3 * np.mean(variance**2), rel=0.03)
 
 
+@pytest.mark.integration
 def test_a_switch_to_the_same_stiffness_changes_nothing():
     x = record("switching", 1000, 500, {"k_low": 1, "k_high": 1, "period": 0.7}, exposure=0.8)
     for lag in (0, 1):
@@ -101,6 +102,7 @@ def test_the_double_well_decorrelates_as_the_fokker_planck_equation_says():
         assert msd == pytest.approx(2 * weights @ (1 - np.exp(rates * lag)), rel=0.02)
 
 
+@pytest.mark.integration
 def test_a_users_force_in_a_plane_agrees_with_the_exact_process(tmp_path, monkeypatch):
     (tmp_path / "fields").mkdir()
     (tmp_path / "fields/vortex.py").write_text("def force(x, t, p):\n  return -(p.k - 0.8j) * x")

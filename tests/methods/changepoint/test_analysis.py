@@ -75,6 +75,7 @@ def test_the_prior_of_a_normal_start_is_that_of_the_shipped_weights():
 
 
 @pytest.mark.parametrize(("steps", "dims"), [(600, 3), (1000, 2), (2300, 1), (10_000, 1)])
+@pytest.mark.integration
 def test_accuracy_at_other_lengths(steps, dims):
     given = f"data.steps={steps}", f"data.dims={dims}"
     paths, truth = simulate("transition", 400_000 // steps, *given)
@@ -82,6 +83,7 @@ def test_accuracy_at_other_lengths(steps, dims):
 
 
 @pytest.mark.parametrize("noise", [0, 0.5])
+@pytest.mark.integration
 def test_escapes_give_their_times_and_d(escapes, noise):
     paths, truth = escapes
     result = analyze(paths + noise * np.random.default_rng(0).normal(size=paths.shape))
@@ -99,6 +101,7 @@ def test_escapes_give_their_times_and_d(escapes, noise):
 
 
 @pytest.mark.parametrize("points", [600, 1150])
+@pytest.mark.integration
 def test_a_run_that_ends_too_soon_has_no_d(escapes, points):
     result = analyze(escapes[0][:, :points])
     assert np.isnan([result.summary[key] for key in ("D", "D_ensemble", "fit_start")]).all()
@@ -113,6 +116,7 @@ def test_fbm_is_never_normal(fbm, hurst):
 
 
 @pytest.mark.parametrize(("lifetime", "size"), [(3, 2), (20, 5)])
+@pytest.mark.integration
 def test_a_steady_cage_raises_min_lag(lifetime, size):
     keep = np.exp(-1 / lifetime)
     kicks = np.random.default_rng(1).normal(size=(200, 2200, 3))

@@ -97,6 +97,7 @@ def cells(column, **second):
         ("colour", "unproven", "tracks"),
     ],
 )
+@pytest.mark.integration
 def test_only_named_cells_can_prove_a_difference(column, verdict, held_out):
     result = analyze(cells(column, size=1.5))
     assert (result.summary["verdict"], result.summary["held_out"]) == (verdict, held_out)
@@ -154,6 +155,7 @@ def test_a_rare_condition_is_found():
 
 
 @pytest.mark.parametrize("other", [{"points": 70}, {"gaps": 0.2}])
+@pytest.mark.integration
 def test_length_or_gaps_alone_are_no_difference_in_motion(other):
     result = analyze(movie(0, 150), movie(1, 150, **other))
     summary = result.summary
@@ -195,6 +197,7 @@ def test_tracks_without_conditions_are_clustered():
     assert analyze(movie(0, 1)).tables["tracks"][list(PAPER)].notna().all(axis=None)
 
 
+@pytest.mark.integration
 def test_labels_stay_text_and_unlabelled_tracks_are_predicted():
     names = ["<script>alert(1)</script>", r"=$\nosuch$", ""]
     tables = [movie(k, 10, size=1 + k % 2).assign(label=name) for k, name in enumerate(names)]
@@ -224,6 +227,7 @@ def test_mistakes(sources, options, message):
         analyze(*sources, **options)
 
 
+@pytest.mark.integration
 def test_a_saved_fingerprint_refuses_unlike_tracks_and_damage():
     Path("saved").mkdir()
     analyze(movie(0), movie(1, size=2), dt=0.1).save_model(Path("saved"))

@@ -71,6 +71,7 @@ def test_no_model_is_scored_on_what_it_learnt(no_figures):
 
 
 @pytest.mark.parametrize("network", ["bilstm", "cnn"])
+@pytest.mark.integration
 def test_networks_learn_from_raw_tracks(network, no_figures):
     short = ("trainer.max_steps=40", "trainer.validations=1", "data.batch_size=32")
     run = sptlab.train("fingerprint", *SMALL, *short, f"model={network}", "baselines.paper=null")

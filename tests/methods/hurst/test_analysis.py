@@ -64,6 +64,7 @@ def test_a_given_camera_is_used_in_seconds_and_microns(fbm):
         sptlab.analyze("hurst", rows, exposure=0.02)
 
 
+@pytest.mark.integration
 def test_short_subdiffusive_tracks_are_not_taken_for_noise(fbm):
     assert hurst(fbm(600, 15, 0.3)[0]).summary["hurst"] == pytest.approx(0.3, abs=0.04)
 

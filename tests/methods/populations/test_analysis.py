@@ -70,6 +70,7 @@ def test_the_fractions_ignore_scale_shift_rotation_and_order(tracks):
         ({}, {"exposure": 0, "localization_error": 0.035}),
     ],
 )
+@pytest.mark.integration
 def test_the_microscope_and_the_tracker_are_allowed_for(changes, options):
     summary = sptlab.populations(film(**changes), depth=0.7, states=2, **options).summary
     assert summary["bound_fraction"] == pytest.approx(0.4, abs=0.035)

@@ -75,7 +75,7 @@ def test_the_tables_agree(result, saved):
     np.testing.assert_allclose(result.tables["tracks"]["share_1"], shares)
     assert points["confidence"].between(0.5, 1).all() and segments["first_frame"].min() == 7
     assert json.loads((saved / "summary.json").read_text())["states"] == 2
-    assert len(list((saved / "figures").iterdir())) == 7
+    assert len(list((saved / "figures").glob("*.png"))) == 7
 
 
 @pytest.mark.parametrize("dims", [1, 3])
@@ -224,6 +224,7 @@ def test_the_default_learns_from_short_tracks():
     assert abs(np.mean(result.tables["points"]["state"] == left.repeat(20)) - 0.5) > 0.45
 
 
+@pytest.mark.integration
 def test_conditions_are_compared_under_one_set_of_states(table):
     quick = switching(dwell=20, seed=1).assign(track=lambda t: t["track"] + 40)
     both = pd.concat([table.assign(condition="long"), quick.assign(condition="short")])
@@ -299,6 +300,7 @@ def test_a_saved_model_refuses_tracks_that_are_in_none_of_its_states(saved):
 
 
 @pytest.mark.parametrize("sizes", [[1], [1, 3.2]])
+@pytest.mark.integration
 def test_a_spread_of_mobility_under_a_common_noise_adds_no_state(sizes):
     rng = np.random.default_rng(0)
     state = (np.arange(120) // 40 + rng.integers(2, size=(80, 1))) % len(sizes)

@@ -68,6 +68,7 @@ ONE_STATE = {
 
 
 @pytest.mark.parametrize("kind", ONE_STATE)
+@pytest.mark.integration
 def test_no_state_is_invented(kind):
     assert len(find(ONE_STATE[kind](np.random.default_rng(0)))[1].chain.start) == 1
 
