@@ -8,8 +8,8 @@ import torch
 import yaml
 
 from sptlab.methods.segment import hmm_states
+from sptlab.methods.segment.analysis import doubts
 from sptlab.methods.segment.model import HmmFinder, readable
-from sptlab.methods.segment.search import doubts
 from sptlab.simulate.batch import generator
 from sptlab.simulate.fbm import fbm_paths
 from sptlab.tracks import Tracks

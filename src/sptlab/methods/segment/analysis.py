@@ -18,7 +18,7 @@ from sptlab.errors import SptlabError
 from sptlab.methods.segment import features, plots, tables
 from sptlab.methods.segment.model import SAMPLE, HmmFinder, Labels, Segmentation
 from sptlab.methods.segment.paper_recipe import CosineFinder
-from sptlab.methods.segment.search import doubts
+from sptlab.methods.segment.search import Verdict
 from sptlab.methods.segment.settings import Settings
 from sptlab.methods.segment.windows import WINDOW, fitting_window
 from sptlab.report.notes import Remark
@@ -252,4 +252,23 @@ def _headline(row: dict[Any, Any], tracks: Tracks) -> list[Estimate]:
         )
         for name, (meaning, unit) in kinds.items()
         if name != "dwell" or np.isfinite(row["dwell_q05"])
+    ]
+
+
+def doubts(criteria: pd.DataFrame) -> list[str]:
+    """Sentences on what the table of a search says against the states that were chosen."""
+    chosen = criteria[criteria["chosen"]].iloc[0]
+    states, own = chosen["states"], criteria[criteria["model"] == chosen["model"]]
+    if chosen["verdict"] != Verdict.SOUND:
+        return [
+            f"The tracks do not bear out {states} states: {chosen['verdict']}. Differences among "
+            "these states may come from the sorting alone. Leave out states= to have the number "
+            "chosen."
+        ]
+    more = own[(own["states"] > states) & (own["verdict"] != Verdict.NO_GAIN)]
+    return [
+        f"{row.states} states fit the steps better than {states}, but were not taken: "
+        f"{row.verdict}. The motion varies more than the states show; states={row.states} "
+        "forces them."
+        for row in more.head(1).itertuples()
     ]

@@ -334,22 +334,3 @@ def _with_rare_state(tracks: Tracks, known: Candidate, fine: ArEmissions) -> ArE
         coefficients=np.vstack([laws.coefficients, added.coefficients]),
         variance=np.vstack([laws.variance, added.variance]),
     )
-
-
-def doubts(criteria: pd.DataFrame) -> list[str]:
-    """Sentences on what the table of a search says against the states that were chosen."""
-    chosen = criteria[criteria["chosen"]].iloc[0]
-    states, own = chosen["states"], criteria[criteria["model"] == chosen["model"]]
-    if chosen["verdict"] != Verdict.SOUND:
-        return [
-            f"The tracks do not bear out {states} states: {chosen['verdict']}. Differences among "
-            "these states may come from the sorting alone. Leave out states= to have the number "
-            "chosen."
-        ]
-    more = own[(own["states"] > states) & (own["verdict"] != Verdict.NO_GAIN)]
-    return [
-        f"{row.states} states fit the steps better than {states}, but were not taken: "
-        f"{row.verdict}. The motion varies more than the states show; states={row.states} "
-        "forces them."
-        for row in more.head(1).itertuples()
-    ]
